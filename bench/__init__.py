@@ -1,0 +1,1 @@
+"""Tilewright beside its peers. See docs/benchmarks.md."""

@@ -1,0 +1,55 @@
+"""What one small call costs from Python, allocation included: `python -m bench.calls`."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import timeit
+from typing import Any
+
+import numpy as np
+import torch
+
+import tilewright as tw
+
+# Ours and the peer's, where `peer` is numpy or torch.
+CALLS = [("tw.triu(x)", "peer.triu(x)")]
+
+FIRST_CALL = """
+import time, torch, tilewright as tw
+x = torch.ones(64, 64, device="cuda")
+torch.empty_like(x)
+torch.cuda.synchronize()
+start = time.perf_counter()
+{}
+torch.cuda.synchronize()
+print(f"{{(time.perf_counter() - start) * 1e3:.1f}}")
+"""
+
+
+def _compare(title: str, peer: Any, x: Any) -> None:
+    for statements in CALLS:
+        timers = [timeit.Timer(s, globals={"tw": tw, "peer": peer, "x": x}) for s in statements]
+        rounds = [[timer.timeit(500) / 500 * 1e6 for timer in timers] for _ in range(41)]
+        ours, theirs = np.median(rounds, axis=0)
+        print(f"{title:<20}{statements[0]:<20}{ours:6.2f} us, peer {theirs:6.2f} us, {theirs / ours:.2f}x")
+
+
+def _first_call(statement: str) -> None:
+    with tempfile.TemporaryDirectory() as cache:
+        command = [sys.executable, "-c", FIRST_CALL.format(statement)]
+        environment = os.environ | {"TILEWRIGHT_CACHE_DIR": cache}
+        cold, warm = (subprocess.check_output(command, env=environment, text=True).strip() for _ in range(2))
+    print(f"first {statement}: {cold} ms with an empty kernel cache, {warm} ms with a warm one")
+
+
+def main() -> None:
+    _compare("NumPy 8x8", np, np.ones((8, 8), np.float32))
+    _compare("PyTorch CPU 8x8", torch, torch.ones(8, 8))
+    if torch.cuda.is_available():
+        _compare("PyTorch CUDA 64x64", torch, torch.ones(64, 64, device="cuda"))
+        _first_call(CALLS[0][0])
+
+
+if __name__ == "__main__":
+    main()

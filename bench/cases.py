@@ -1,0 +1,71 @@
+"""Benchmark cases: read from a list, or drawn from a seed."""
+
+import csv
+import math
+import random
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+COLUMNS = ("group", "op", "dtype", "a", "b", "args")
+WIDTHS = {"int8": 1, "float16": 2, "bfloat16": 2, "int32": 4, "float32": 4, "float64": 8}
+
+
+@dataclass(frozen=True)
+class Case:
+    group: str
+    line: str  # a problem line, which the library parses
+
+    @property
+    def op(self) -> str:
+        return self.line.split()[0]
+
+    def argument(self, name: str) -> int:
+        return int(dict(word.split("=") for word in self.line.split() if "=" in word).get(name, 0))
+
+
+def read(path: Path) -> Iterator[Case]:
+    with path.open(encoding="utf-8-sig", newline="") as file:
+        rows = ([cell.strip().lower() for cell in row] for row in csv.reader(file))
+        filled = (row for row in rows if any(row))
+        header = next(filled, [])
+        if not set(COLUMNS) <= set(header):
+            raise ValueError(f"{path}: the first row must name the columns {','.join(COLUMNS)}")
+        for row in filled:
+            cells = dict(zip(header, row, strict=False))
+            line = " ".join(cells.get(column, "") for column in COLUMNS[1:])
+            yield Case(cells.get("group", ""), "=".join(" ".join(part.split()) for part in line.split("=")))
+
+
+def _log_uniform(rng: random.Random, low: float, high: float) -> int:
+    return max(1, round(math.exp(rng.uniform(math.log(low), math.log(max(low, high))))))
+
+
+def _size(rng: random.Random, low: float, high: float) -> int:
+    """Half of the sizes are multiples of 8, as in real models."""
+    size = _log_uniform(rng, low, high)
+    return size // 8 * 8 if size > 8 and rng.random() < 0.5 else size
+
+
+def _band(rng: random.Random, dtype: str, elements: int) -> str:
+    rows = _size(rng, 2, math.sqrt(elements))
+    columns = rows if rng.random() < 0.5 else _size(rng, max(2, rows / 8), min(8 * rows, elements / rows))
+    layout = rng.choice(["", "", "", ".T", ".half", ".off1"])
+    operand = f"{dtype} {max(1, elements // (rows * columns))}x{rows}x{columns}{layout}"
+    if rng.random() < 0.3:
+        return f"band_part {operand} lower={rng.randrange(rows)} upper={rng.randrange(columns)}"
+    k = rng.choice([0, 1, rng.randrange(-(rows // 2), columns // 2 + 1)])
+    return f"{rng.choice(['triu', 'tril'])} {operand} k={k} inplace={rng.randrange(2)}"
+
+
+FAMILIES: dict[str, Callable[[random.Random, str, int], str]] = {"band": _band}
+
+
+def draw(count: int, seed: int, least_bytes: float, most_bytes: float) -> Iterator[Case]:
+    """`count` cases of each family."""
+    for family, make in FAMILIES.items():
+        rng = random.Random(f"{family} {seed}")
+        for _ in range(count):
+            dtype = rng.choice(list(WIDTHS))
+            elements = _log_uniform(rng, least_bytes, most_bytes) // WIDTHS[dtype]
+            yield Case(f"random_{family}", make(rng, dtype, max(4, elements)))

@@ -1,0 +1,100 @@
+/* The subcommands that take problems. */
+#include "command.h"
+#include "measure.h"
+
+#include <stdio.h>
+
+typedef struct job {
+    const command *c;
+    tw_problem *problem;
+    tw_plan *plans[MAX_CONFIGS];
+    char line[2048];
+} job;
+
+static void show_plan(const job *j, const tw_plan *plan, const char *where) {
+    char config[256], kernels[1024];
+    tw_plan_config(plan, config, sizeof config);
+    tw_plan_describe(plan, kernels, sizeof kernels);
+    if (j->c->json) {
+        json_string("problem", j->line);
+        json_string(j->c->target ? "target" : "device", where);
+        json_string("config", config);
+        json_string("plan", kernels);
+    } else {
+        printf("%s  on %s\n  config  %s\n  plan    %s\n", j->line, where, config, kernels);
+    }
+}
+
+static bool show_plans(job *j) {
+    for (int p = 0; p < j->c->config_count; p++) {
+        show_plan(j, j->plans[p], j->c->target ? j->c->target : j->c->device_name);
+        if (j->c->json) json_end();
+    }
+    return true;
+}
+
+static void show_speed(const job *j, double seconds, double floor_seconds, uint64_t bytes) {
+    const double rate = bytes ? (double)bytes / seconds * 1e-9 : 0,
+                 share = bytes ? floor_seconds / seconds : 1;
+    if (j->c->json) {
+        json_bool("verified", j->c->verify);
+        json_number("time_us", seconds * 1e6);
+        json_number("gb_per_s", rate);
+        json_number("floor_us", floor_seconds * 1e6);
+        json_number("share_of_floor", share);
+        json_end();
+    } else {
+        printf("  result  %s; %.2f us, %.1f GB/s, %.0f%% of the floor (%.2f us)\n",
+               j->c->verify ? "verified" : "not verified", seconds * 1e6, rate, share * 100,
+               floor_seconds * 1e6);
+    }
+    fflush(stdout);
+}
+
+static bool run_plans(job *j) {
+    const command *c = j->c;
+    uint64_t read = 0, written = 0;
+    double floor_seconds = 0, seconds = 0;
+    trial t = {0};
+    rotation r = {0};
+    tw_problem_traffic(j->problem, &read, &written);
+    bool ok = time_floor(c->context, c->device, read, written, &floor_seconds) &&
+              trial_create(&t, c->context, j->problem, c->device, 1) && rotation_create(&r, &t);
+    for (int p = 0; ok && p < c->config_count; p++) {
+        ok = (!c->verify || trial_verify(&t, j->plans[p])) && rotation_time(&r, j->plans[p], &seconds);
+        if (ok) show_plan(j, j->plans[p], c->device_name);
+        if (ok) show_speed(j, seconds, floor_seconds, read + written);
+    }
+    rotation_destroy(&r);
+    trial_destroy(&t);
+    return ok;
+}
+
+static int for_each_problem(const command *c, bool (*action)(job *)) {
+    int status = 0;
+    for (int n = 0; n < c->problem_count; n++) {
+        job j = {.c = c};
+        bool ok = verify_ok(tw_problem_parse(c->problems[n], &j.problem));
+        if (ok) tw_problem_print(j.problem, j.line, sizeof j.line);
+        for (int p = 0; ok && p < c->config_count; p++) {
+            const tw_plan_options options = {sizeof options, c->configs[p], c->target};
+            ok = verify_ok(tw_plan_create(c->context, j.problem, c->device, &options, &j.plans[p]));
+        }
+        if (!ok || !action(&j)) {
+            report_failure(c, c->problems[n], verify_error());
+            status = ok ? 1 : EXIT_USAGE;
+        }
+        for (int p = 0; p < c->config_count; p++)
+            tw_plan_destroy(j.plans[p]);
+        tw_problem_destroy(j.problem);
+    }
+    return status;
+}
+
+int command_run(const command *c) {
+    return for_each_problem(c, run_plans);
+}
+
+int command_plan(const command *c) {
+    return for_each_problem(c, show_plans);
+}

@@ -1,0 +1,83 @@
+#include "number.h"
+
+#include <float.h>
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+
+float_format format_of(tw_dtype dtype) {
+    switch (dtype) {
+    case TW_FLOAT8_E4M3: return (float_format){4, -6, 448};
+    case TW_FLOAT8_E5M2: return (float_format){3, -14, 57344};
+    case TW_FLOAT16: return (float_format){11, -14, 65504};
+    case TW_BFLOAT16: return (float_format){8, -126, 0x1.fep127};
+    case TW_FLOAT32:
+    case TW_COMPLEX64: return (float_format){24, -126, FLT_MAX};
+    case TW_FLOAT64:
+    case TW_COMPLEX128: return (float_format){53, -1022, DBL_MAX};
+    default: return (float_format){0, 0, 0};
+    }
+}
+
+static long double read_float(tw_dtype dtype, const unsigned char *element, size_t size) {
+    uint64_t bits = 0;
+    memcpy(&bits, element, size);
+    const float_format f = format_of(dtype);
+    const uint64_t sign = UINT64_C(1) << (8 * size - 1), one = UINT64_C(1) << (f.precision - 1);
+    const uint64_t exponent = bits % sign / one, fraction = bits % one;
+    long double value =
+        exponent ? ldexpl((long double)(one + fraction), (int)exponent + f.least_exponent - f.precision)
+                 : ldexpl((long double)fraction, 1 + f.least_exponent - f.precision);
+    if (value > f.largest) value = fraction ? NAN : INFINITY;
+    return bits & sign ? -value : value;
+}
+
+number read_number(tw_dtype dtype, const unsigned char *element) {
+    const size_t size = tw_dtype_size(dtype);
+    if (dtype >= TW_COMPLEX64)
+        return (number){read_float(dtype, element, size / 2),
+                        read_float(dtype, element + size / 2, size / 2)};
+    if (format_of(dtype).precision) return (number){read_float(dtype, element, size), 0};
+    uint64_t bits = 0;
+    memcpy(&bits, element, size);
+    const bool negative = dtype >= TW_INT8 && dtype <= TW_INT64 && element[size - 1] >= 0x80;
+    return (number){(long double)bits - (negative ? ldexpl(1, 8 * (int)size) : 0), 0};
+}
+
+number scalar_number(tw_scalar value) {
+    if (value.kind == TW_SCALAR_INT) return (number){(long double)value.i, 0};
+    if (value.kind == TW_SCALAR_UINT) return (number){(long double)value.u, 0};
+    return (number){value.real, value.kind == TW_SCALAR_COMPLEX ? value.imag : 0};
+}
+
+static long double round_part(tw_dtype dtype, long double value) {
+    const float_format f = format_of(dtype);
+    if (isfinite(value) && value != 0) {
+        const int exponent = ilogbl(value) > f.least_exponent ? ilogbl(value) : f.least_exponent;
+        value = ldexpl(rintl(ldexpl(value, f.precision - 1 - exponent)), exponent + 1 - f.precision);
+    }
+    if (!(fabsl(value) > f.largest)) return value;
+    return dtype == TW_FLOAT8_E4M3 ? NAN : copysignl(INFINITY, value);
+}
+
+number round_number(tw_dtype dtype, number value) {
+    if (!format_of(dtype).precision) return value;
+    return (number){round_part(dtype, value.real), round_part(dtype, value.imag)};
+}
+
+static bool same_part(long double a, long double b) {
+    return isnan(a) ? isnan(b) : a == b && !signbit(a) == !signbit(b);
+}
+
+bool same_number(number a, number b) {
+    return same_part(a.real, b.real) && same_part(a.imag, b.imag);
+}
+
+shown show_number(number value) {
+    shown s;
+    if (value.imag == 0)
+        snprintf(s.text, sizeof s.text, "%.20Lg", value.real);
+    else
+        snprintf(s.text, sizeof s.text, "%.20Lg%+.20Lgj", value.real, value.imag);
+    return s;
+}

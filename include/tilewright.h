@@ -1,0 +1,257 @@
+/* Tilewright: tensor kernels for GPUs and CPUs. This header is the whole C API.
+ *
+ * Every function is thread-safe. A call that fails writes nothing, returns a status other than TW_OK and
+ * leaves its reason in tw_last_error(). GPU work is queued on the given stream and not waited for. */
+#ifndef TILEWRIGHT_H
+#define TILEWRIGHT_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#ifndef TW_API
+#define TW_API __attribute__((visibility("default")))
+#endif
+
+#define TW_VERSION "0.1.0"
+#define TW_MAX_RANK 16
+#define TW_MAX_OPERANDS 6
+
+/* ---- Status ---- */
+
+typedef enum tw_status {
+    TW_OK,
+    TW_ERROR_VALUE,      /* a bad shape, stride, pointer, device or argument */
+    TW_ERROR_TYPE,       /* an element type that the operator does not take */
+    TW_ERROR_AXIS,       /* an axis outside the tensor's rank */
+    TW_ERROR_MEMORY,     /* an allocation failed */
+    TW_ERROR_DEVICE,     /* the driver or the compiler reported a fault */
+    TW_ERROR_UNAVAILABLE /* no driver, no NVRTC or no such device */
+} tw_status;
+
+/* Why the calling thread's latest failed call failed. Valid until its next call. */
+TW_API const char *tw_last_error(void);
+TW_API const char *tw_version(void);
+
+/* ---- Tensors and scalars ---- */
+
+typedef enum tw_dtype {
+    TW_BOOL,
+    TW_INT8,
+    TW_INT16,
+    TW_INT32,
+    TW_INT64,
+    TW_UINT8,
+    TW_UINT16,
+    TW_UINT32,
+    TW_UINT64,
+    TW_FLOAT8_E4M3, /* the "fn" format: no infinity, largest value 448 */
+    TW_FLOAT8_E5M2,
+    TW_FLOAT16,
+    TW_BFLOAT16,
+    TW_FLOAT32,
+    TW_FLOAT64,
+    TW_COMPLEX64,
+    TW_COMPLEX128,
+    TW_DTYPE_COUNT
+} tw_dtype;
+
+/* NULL and 0 for a value that is no tw_dtype. */
+TW_API const char *tw_dtype_name(tw_dtype dtype);
+TW_API size_t tw_dtype_size(tw_dtype dtype);
+
+typedef enum tw_device_type { TW_CPU, TW_CUDA } tw_device_type;
+
+typedef struct tw_device {
+    tw_device_type type;
+    int32_t index;
+} tw_device;
+
+/* A cudaStream_t or CUstream of the device's primary context; NULL is the default stream. The CPU ignores
+ * it. */
+typedef void *tw_stream;
+
+/* A view of memory that the caller owns. Element (i0, i1, ...) is at data + (i0 * strides[0] + ...) elements.
+ * Strides may be negative or zero. */
+typedef struct tw_tensor {
+    void *data;
+    tw_dtype dtype;
+    tw_device device;
+    int32_t rank;
+    int64_t shape[TW_MAX_RANK];
+    int64_t strides[TW_MAX_RANK];
+} tw_tensor;
+
+/* A row-major tensor. A bad rank or shape is reported by the call that is given the tensor. */
+TW_API tw_tensor tw_dense(void *data, tw_dtype dtype, tw_device device, int rank, const int64_t *shape);
+
+/* Fails if a tensor of this shape and these strides cannot be an output, because it may overlap itself. */
+TW_API tw_status tw_check_output(const tw_tensor *out);
+
+typedef enum tw_scalar_kind {
+    TW_SCALAR_INT,
+    TW_SCALAR_UINT,
+    TW_SCALAR_REAL,
+    TW_SCALAR_COMPLEX
+} tw_scalar_kind;
+
+/* A number of no particular element type. All zero bytes is the integer 0. */
+typedef struct tw_scalar {
+    tw_scalar_kind kind;
+    union {
+        int64_t i;
+        uint64_t u;
+        double real;
+    };
+    double imag;
+} tw_scalar;
+
+TW_API tw_scalar tw_int(int64_t value);
+TW_API tw_scalar tw_uint(uint64_t value);
+TW_API tw_scalar tw_real(double value);
+TW_API tw_scalar tw_complex(double real, double imag);
+
+/* ---- Contexts and devices ---- */
+
+/* Holds loaded kernels and devices. One context serves any number of threads, devices and streams. */
+typedef struct tw_context tw_context;
+
+/* Stream-ordered scratch memory, aligned to 16 bytes. `release` is called once the work that uses the block
+ * is queued, so only later work on that stream may reuse it. `allocate` returns NULL on failure. */
+typedef struct tw_allocator {
+    void *(*allocate)(void *user, size_t bytes, tw_device device, tw_stream stream);
+    void (*release)(void *user, void *block, tw_device device, tw_stream stream);
+    void *user;
+} tw_allocator;
+
+/* In every options struct, `size` is sizeof the struct and a zeroed field is the default. A NULL pointer
+ * means all defaults. */
+typedef struct tw_context_options {
+    size_t size;
+    int32_t cpu_threads;    /* default: OpenMP's thread count at each call */
+    tw_allocator allocator; /* default: malloc, and a memory pool on each GPU */
+    const char *nvrtc_path; /* folders to search first for NVRTC, separated by ':' */
+} tw_context_options;
+
+/* Touches no GPU: the driver is opened by the first call that needs it. */
+TW_API tw_status tw_context_create(const tw_context_options *options, tw_context **context);
+/* All work queued through the context must have finished, and its graphs must not be replayed again. */
+TW_API void tw_context_destroy(tw_context *context);
+
+typedef struct tw_device_info {
+    char name[128];
+    char target[16];    /* "sm_90", or the CPU's instruction set */
+    char compiler[512]; /* the NVRTC library in use; empty on the CPU */
+    int32_t processors; /* multiprocessors, or CPU threads */
+    uint64_t memory_bytes;
+} tw_device_info;
+
+TW_API tw_status tw_device_count(tw_context *context, tw_device_type type, int *count);
+/* Fails, with the reason, if kernels cannot run on the device. */
+TW_API tw_status tw_device_describe(tw_context *context, tw_device device, tw_device_info *info);
+
+/* For programs with no CUDA runtime of their own. Blocks are aligned to 256 bytes. tw_copy takes host or
+ * device addresses, follows the work on the default stream, and returns when the copy is done. */
+TW_API tw_status tw_allocate(tw_context *context, tw_device device, size_t bytes, void **block);
+TW_API void tw_free(tw_context *context, tw_device device, void *block);
+TW_API tw_status tw_copy(tw_context *context, tw_device device, void *to, const void *from, size_t bytes);
+TW_API tw_status tw_synchronize(tw_context *context, tw_device device, tw_stream stream);
+
+/* ---- Band ----
+ *
+ *     for each matrix over the last two axes, each row i and each column j:
+ *         out[..., i, j] = kept(i, j) ? x[..., i, j] : fill
+ *
+ * `out` has the shape, type and device of `x`, and may be `x`. Kept elements keep their bits. */
+
+typedef struct tw_band_options {
+    size_t size;
+    tw_scalar fill; /* rounded to a float type; any other type must hold it exactly */
+} tw_band_options;
+
+/* Keeps j - i >= k. */
+TW_API tw_status tw_triu(tw_context *context, const tw_tensor *x, int64_t k, const tw_tensor *out,
+                         const tw_band_options *options, tw_stream stream);
+/* Keeps j - i <= k. */
+TW_API tw_status tw_tril(tw_context *context, const tw_tensor *x, int64_t k, const tw_tensor *out,
+                         const tw_band_options *options, tw_stream stream);
+/* Keeps i - j <= lower and j - i <= upper. A negative bound keeps that whole side. */
+TW_API tw_status tw_band_part(tw_context *context, const tw_tensor *x, int64_t lower, int64_t upper,
+                              const tw_tensor *out, const tw_band_options *options, tw_stream stream);
+/* The gradient of tw_band_part: the same mask with a fill of 0. */
+TW_API tw_status tw_band_part_backward(tw_context *context, const tw_tensor *grad_out, int64_t lower,
+                                       int64_t upper, const tw_tensor *grad_x, tw_stream stream);
+
+/* ---- Problems ----
+ *
+ * A call without its data, written as one line: "triu float16 4x1024x1024 k=1 inplace=1". */
+
+typedef struct tw_problem tw_problem;
+
+typedef struct tw_operand {
+    const char *name;
+    tw_tensor tensor; /* shape, strides and type; `data` is NULL */
+    size_t offset;    /* of element 0 from a 256-byte boundary */
+    bool is_output;
+    bool in_place; /* an input that is `out` itself */
+} tw_operand;
+
+/* The operators' names, from index 0 up; NULL past the last. */
+TW_API const char *tw_operator_name(int index);
+
+TW_API tw_status tw_problem_parse(const char *line, tw_problem **problem);
+TW_API void tw_problem_destroy(tw_problem *problem);
+/* Like snprintf: returns the length of the whole line. */
+TW_API size_t tw_problem_print(const tw_problem *problem, char *line, size_t capacity);
+TW_API const char *tw_problem_operator(const tw_problem *problem);
+TW_API const char *tw_problem_family(const tw_problem *problem);
+/* Slot 0 is `out`. False for a slot that the problem does not use. */
+TW_API bool tw_problem_operand(const tw_problem *problem, int slot, tw_operand *operand);
+/* False if the problem has no such argument. */
+TW_API bool tw_problem_argument(const tw_problem *problem, const char *name, tw_scalar *value);
+/* The fewest bytes that any kernel must read and write. */
+TW_API void tw_problem_traffic(const tw_problem *problem, uint64_t *read, uint64_t *written);
+
+/* ---- Plans ---- */
+
+typedef struct tw_plan tw_plan;
+
+typedef struct tw_plan_options {
+    size_t size;
+    const char *config; /* choices to force, as in "threads=128 items=2" */
+    const char *target; /* plan for "sm_80", say, not for the device; such a plan cannot be run */
+} tw_plan_options;
+
+TW_API tw_status tw_plan_create(tw_context *context, const tw_problem *problem, tw_device device,
+                                const tw_plan_options *options, tw_plan **plan);
+TW_API void tw_plan_destroy(tw_plan *plan);
+/* The plan's choices, in the form that `config` takes; and its kernels and launch shapes. Like snprintf. */
+TW_API size_t tw_plan_config(const tw_plan *plan, char *text, size_t capacity);
+TW_API size_t tw_plan_describe(const tw_plan *plan, char *text, size_t capacity);
+/* Calls `visit` with every legal plan for the same problem and target, until it returns a failure. */
+TW_API tw_status tw_plan_alternatives(const tw_plan *plan,
+                                      tw_status (*visit)(void *user, const tw_plan *plan), void *user);
+/* Puts the plan's kernels into the kernel cache. With a named target it needs NVRTC but no GPU. */
+TW_API tw_status tw_plan_compile(const tw_plan *plan);
+/* data[slot] is the address of each operand's element 0. Offsets and aliasing must be the problem's. */
+TW_API tw_status tw_plan_run(const tw_plan *plan, void *const data[TW_MAX_OPERANDS], tw_stream stream);
+
+/* ---- Measuring ---- */
+
+/* The median time that the work queued by `enqueue` takes on the device. On a GPU it is captured in a graph
+ * and replayed, so the host's time is left out. Waits for the work. */
+TW_API tw_status tw_time(tw_context *context, tw_device device,
+                         tw_status (*enqueue)(void *user, tw_stream stream), void *user, double *seconds);
+/* A plain streaming kernel that reads all of `source` and overwrites all of `out` with meaningless bytes: the
+ * yardstick for an operator with the same traffic. Both are dense uint8 vectors, aligned to 16 bytes. */
+TW_API tw_status tw_floor(tw_context *context, const tw_tensor *source, const tw_tensor *out,
+                          tw_stream stream);
+
+#ifdef __cplusplus
+}
+#endif
+#endif

@@ -1,0 +1,181 @@
+/* What every operator's binding does: take arrays, make results, pick the stream, and clean up. */
+#include "ext.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+/* The second takes its scratch memory from the library of the call in progress. */
+static tw_context *plain_context, *borrowing_context;
+static _Thread_local call *working;
+
+/* Takes the reference to `object`, which is NULL after an error. */
+static array *hold(call *c, const char *name, PyObject *object, bool may_detour) {
+    c->outcome = FAILED;
+    if (!object) return NULL;
+    array *a = &c->arrays[c->count++];
+    a->object = object;
+    a->capsule = NULL;
+    a->read_only = false;
+    c->outcome = view_array(c->library, name, may_detour, a);
+    return c->outcome == DONE ? a : NULL;
+}
+
+/* The array lives until the call ends. Its allocator then reuses it only for later work on the same stream.
+ */
+static void *borrow_scratch(void *user, size_t bytes, tw_device device, tw_stream stream) {
+    (void)user, (void)device, (void)stream;
+    call *c = working;
+    PyEval_RestoreThread(c->thread);
+    const array *a = hold(c, "scratch",
+                          PyObject_CallMethod(c->library->adapter, "scratch", "On",
+                                              c->arrays[c->count - 1].object, (Py_ssize_t)bytes),
+                          false);
+    if (!a) PyErr_Clear();
+    working = c;
+    c->thread = PyEval_SaveThread();
+    return a ? a->tensor.data : NULL;
+}
+
+static void keep_scratch(void *user, void *block, tw_device device, tw_stream stream) {
+    (void)user, (void)block, (void)device, (void)stream;
+}
+
+bool start_contexts(void) {
+    PyObject *path = PyObject_CallMethod(glue, "nvrtc_path", NULL);
+    if (!path) return false;
+    tw_context_options options = {.size = sizeof options, .nvrtc_path = PyBytes_AsString(path)};
+    tw_status status = tw_context_create(&options, &plain_context);
+    options.allocator = (tw_allocator){borrow_scratch, keep_scratch, NULL};
+    if (status == TW_OK) status = tw_context_create(&options, &borrowing_context);
+    Py_DECREF(path);
+    return status == TW_OK || raise_status(status);
+}
+
+PyObject *raise_status(tw_status status) {
+    PyObject *type = PyExc_RuntimeError;
+    if (status == TW_ERROR_VALUE) type = PyExc_ValueError;
+    if (status == TW_ERROR_TYPE) type = PyExc_TypeError;
+    if (status == TW_ERROR_AXIS) type = PyExc_IndexError;
+    if (status == TW_ERROR_MEMORY) type = PyExc_MemoryError;
+    return PyErr_Format(type, "%s", tw_last_error());
+}
+
+bool begin_call(call *c, const signature *s, arguments given) {
+    c->signature = s;
+    c->given = given;
+    c->library = NULL;
+    c->outcome = FAILED;
+    c->count = 0;
+    return bind_arguments(s, given, c->bound);
+}
+
+const array *take_input(call *c, int parameter) {
+    const char *name = c->signature->parameters[parameter];
+    PyObject *object = c->bound[parameter];
+    const library *l = library_of(name, object);
+    if (l && c->library && l != c->library) {
+        PyErr_Format(PyExc_TypeError,
+                     "%s is a %R but an earlier argument is a %R; all arrays must be from one library", name,
+                     Py_TYPE(object), Py_TYPE(c->arrays[0].object));
+        l = NULL;
+    }
+    if (l) c->library = l;
+    return hold(c, name, l ? Py_NewRef(object) : NULL, c->given.self != Py_None);
+}
+
+const array *take_output(call *c, int parameter) {
+    const array *a = take_input(c, parameter);
+    if (!a || (!a->read_only && c->library->kind != JAX)) return a;
+    c->outcome = FAILED;
+    PyErr_Format(PyExc_ValueError, "%s is read-only", c->signature->parameters[parameter]);
+    return NULL;
+}
+
+/* Faulting a fresh result in, 4 KiB at a time, takes several times as long as computing it. NumPy asks for
+ * huge pages in the same way, from the same size on. */
+static void prefer_huge_pages(const tw_tensor *dense) {
+    size_t bytes = tw_dtype_size(dense->dtype);
+    for (int axis = 0; axis < dense->rank; axis++)
+        bytes *= (size_t)dense->shape[axis];
+    if (bytes < 4 << 20) return;
+    const size_t skipped = -(uintptr_t)dense->data % (size_t)sysconf(_SC_PAGESIZE);
+    madvise((char *)dense->data + skipped, bytes - skipped, MADV_HUGEPAGE);
+}
+
+static const array *hold_result(call *c, PyObject *object) {
+    /* A mode such as PyTorch's FakeTensorMode may answer with an array that has no memory. */
+    if (object && Py_TYPE(object) != Py_TYPE(c->arrays[0].object) && !library_of("the result", object))
+        Py_CLEAR(object);
+    const array *a = hold(c, "the result", object, false);
+    if (a && c->library->kind == TORCH && a->tensor.device.type == TW_CPU) prefer_huge_pages(&a->tensor);
+    return a;
+}
+
+const array *make_like(call *c, const array *model) {
+    return hold_result(c, PyObject_CallFunctionObjArgs(c->library->empty_like, model->object, NULL));
+}
+
+static bool find_stream(call *c, const array *a) {
+    const library *l = c->library;
+    if (l->exchange)
+        return l->exchange->current_work_stream(kDLCUDA, a->tensor.device.index, &c->stream) == 0;
+    PyObject *stream = PyObject_CallMethod(l->adapter, "stream", "(O)", a->object);
+    c->must_wait = stream == Py_None;
+    if (stream && !c->must_wait) c->stream = PyLong_AsVoidPtr(stream);
+    Py_XDECREF(stream);
+    return !PyErr_Occurred();
+}
+
+bool begin_work(call *c) {
+    const array *last = &c->arrays[c->count - 1];
+    const bool on_gpu = last->tensor.device.type != TW_CPU;
+    c->stream = NULL;
+    c->must_wait = false;
+    c->outcome = FAILED;
+    if (on_gpu && !find_stream(c, last)) return false;
+    c->context = on_gpu && !c->must_wait ? borrowing_context : plain_context;
+    if (on_gpu) working = c;
+    c->thread = PyEval_SaveThread();
+    return true;
+}
+
+/* Autograd finds out from the version counter that a tensor which it saved has been overwritten. */
+static bool note_written(const call *c) {
+    for (int p = 0; c->library->kind == TORCH && p < MAX_PARAMETERS && c->signature->parameters[p]; p++) {
+        if (!is_given(c->bound[p]) || strcmp(c->signature->parameters[p], "out") != 0) continue;
+        PyObject *done = PyObject_CallFunction(c->library->increment_version,
+                                               PyTuple_Check(c->bound[p]) ? "(O)" : "((O))", c->bound[p]);
+        Py_XDECREF(done);
+        return done;
+    }
+    return true;
+}
+
+bool end_work(call *c, tw_status status) {
+    if (status == TW_OK && c->must_wait)
+        status = tw_synchronize(c->context, c->arrays[c->count - 1].tensor.device, c->stream);
+    PyEval_RestoreThread(c->thread);
+    if (status != TW_OK) raise_status(status);
+    c->outcome = status == TW_OK && note_written(c) ? DONE : FAILED;
+    return c->outcome == DONE;
+}
+
+static PyObject *detour(const call *c) {
+    PyObject *keywords = PyDict_New(), *result = NULL;
+    bool ok = keywords;
+    for (int p = 0; ok && p < MAX_PARAMETERS; p++)
+        if (c->bound[p]) ok = PyDict_SetItemString(keywords, c->signature->parameters[p], c->bound[p]) == 0;
+    if (ok)
+        result = PyObject_CallMethod(c->library->adapter, "detour", "sO", c->signature->function, keywords);
+    Py_XDECREF(keywords);
+    return result;
+}
+
+PyObject *finish_call(call *c, PyObject *result) {
+    result = result && c->outcome == DONE ? Py_NewRef(result) : NULL;
+    while (c->count-- > 0) {
+        Py_XDECREF(c->arrays[c->count].capsule);
+        Py_DECREF(c->arrays[c->count].object);
+    }
+    return c->outcome == DETOUR ? detour(c) : result;
+}

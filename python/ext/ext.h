@@ -1,0 +1,120 @@
+/* The Python extension. It uses only the library's public header and CPython's stable ABI. */
+#pragma once
+
+#include <Python.h>
+#include <dlpack.h>
+
+#include "tilewright.h"
+
+#include <math.h>
+#include <string.h>
+
+/* ---- arguments.c ---- */
+
+/* What a METH_FASTCALL | METH_KEYWORDS function is given. `self` is None for the functions of `_core.direct`.
+ */
+typedef struct arguments {
+    PyObject *self;
+    PyObject *const *values;
+    Py_ssize_t positional;
+    PyObject *keywords;
+} arguments;
+
+enum { MAX_PARAMETERS = 12 };
+
+typedef struct signature {
+    const char *function;
+    int required, positional;
+    const char *parameters[MAX_PARAMETERS];
+} signature;
+
+/* Gives borrowed references by parameter, and NULL for one that is left out. */
+bool bind_arguments(const signature *s, arguments given, PyObject *bound[MAX_PARAMETERS]);
+/* A NULL `object` is 0. An integer beyond 64 bits becomes the nearest that fits. */
+bool read_integer(const char *name, PyObject *object, int64_t *value);
+bool read_scalar(const char *name, PyObject *object, tw_scalar *value);
+PyObject *integer_tuple(const int64_t *values, int count);
+
+static inline bool is_given(const PyObject *object) {
+    return object && object != Py_None;
+}
+
+/* ---- libraries.c ---- */
+
+/* In the order of _libraries.LIBRARIES. */
+typedef enum library_kind { NUMPY, TORCH, CUPY, JAX, OTHER, LIBRARY_COUNT } library_kind;
+
+typedef struct library {
+    library_kind kind;
+    PyObject *adapter; /* a _libraries.Library */
+    PyObject *empty_like;
+    /* PyTorch's */
+    const DLPackExchangeAPI *exchange;
+    PyObject *forward_ad, *is_grad_enabled, *increment_version;
+} library;
+
+/* The module tilewright._libraries, and interned attribute names. */
+extern PyObject *glue;
+extern struct attribute_names {
+    PyObject *array_struct, *requires_grad, *is_conj, *is_neg, *storage_offset, *current_level;
+} names;
+
+bool start_libraries(void);
+const library *library_of(const char *name, PyObject *object);
+
+/* ---- arrays.c ---- */
+
+typedef struct array {
+    PyObject *object, *capsule; /* owned; the capsule keeps a DLPack export alive */
+    tw_tensor tensor;
+    bool read_only;
+} array;
+
+typedef enum outcome {
+    FAILED,
+    DONE,
+    DETOUR /* a PyTorch tensor that _torch.py must see first */
+} outcome;
+
+/* Fills in the rest of `a` from a->object. */
+outcome view_array(const library *l, const char *name, bool may_detour, array *a);
+
+/* ---- call.c ---- */
+
+/* One call of an operator. It owns its arrays until finish_call. */
+typedef struct call {
+    const signature *signature;
+    arguments given;
+    PyObject *bound[MAX_PARAMETERS];
+    const library *library;
+    outcome outcome;
+    tw_context *context;
+    tw_stream stream;
+    bool must_wait; /* the library has no stream to order its own work after ours */
+    PyThreadState *thread;
+    int count;
+    array arrays[2 * TW_MAX_OPERANDS]; /* operands, then scratch */
+} call;
+
+bool start_contexts(void);
+
+/* Each step returns false or NULL once the call cannot go on here; finish_call then does what is left. */
+bool begin_call(call *c, const signature *s, arguments given);
+const array *take_input(call *c, int parameter);
+const array *take_output(call *c, int parameter);
+/* A new array with the shape, type and axis order of `model`. */
+const array *make_like(call *c, const array *model);
+/* Sets c->context and c->stream, and releases the GIL until end_work. */
+bool begin_work(call *c);
+bool end_work(call *c, tw_status status);
+/* Returns `result` as a new reference if the call succeeded. */
+PyObject *finish_call(call *c, PyObject *result);
+
+PyObject *raise_status(tw_status status);
+
+/* ---- the functions ---- */
+
+#define METHOD(name, function, doc)                                                                          \
+    {name, (PyCFunction)(void (*)(void))(function), METH_FASTCALL | METH_KEYWORDS, doc}
+
+extern PyMethodDef band_methods[], measure_methods[];

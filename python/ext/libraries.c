@@ -1,0 +1,59 @@
+/* Which library an array is from. What differs between libraries is in _libraries.py; only what every call
+ * needs is kept here. */
+#include "ext.h"
+
+PyObject *glue;
+struct attribute_names names;
+
+static library libraries[LIBRARY_COUNT];
+static PyObject *kinds; /* by type */
+
+bool start_libraries(void) {
+    names = (struct attribute_names){
+        PyUnicode_InternFromString("__array_struct__"), PyUnicode_InternFromString("requires_grad"),
+        PyUnicode_InternFromString("is_conj"),          PyUnicode_InternFromString("is_neg"),
+        PyUnicode_InternFromString("storage_offset"),   PyUnicode_InternFromString("_current_level"),
+    };
+    kinds = PyDict_New();
+    glue = PyErr_Occurred() ? NULL : PyImport_ImportModule("tilewright._libraries");
+    return glue;
+}
+
+static bool fetch(PyObject *adapter, const char *name, PyObject **value) {
+    return (*value = PyObject_GetAttrString(adapter, name));
+}
+
+static bool set_up_torch(library *l, PyObject *adapter) {
+    PyObject *capsule = NULL;
+    if (!fetch(adapter, "exchange_api", &capsule)) return false;
+    l->exchange = PyCapsule_GetPointer(capsule, "dlpack_exchange_api");
+    Py_DECREF(capsule);
+    if (!l->exchange) return false;
+    if (l->exchange->header.version.major != DLPACK_MAJOR_VERSION ||
+        !l->exchange->dltensor_from_py_object_no_sync)
+        return PyErr_Format(PyExc_RuntimeError, "this PyTorch's DLPack exchange API is not version %d",
+                            DLPACK_MAJOR_VERSION);
+    return fetch(adapter, "forward_ad", &l->forward_ad) &&
+           fetch(adapter, "is_grad_enabled", &l->is_grad_enabled) &&
+           fetch(adapter, "increment_version", &l->increment_version);
+}
+
+static const library *identify(const char *name, PyObject *object) {
+    PyObject *found = PyObject_CallMethod(glue, "identify", "sO", name, Py_TYPE(object)), *adapter = NULL;
+    int kind = 0;
+    bool ok = found && PyArg_ParseTuple(found, "iO", &kind, &adapter);
+    library *l = &libraries[kind];
+    if (ok && !l->adapter) {
+        ok = fetch(adapter, "empty_like", &l->empty_like) && (kind != TORCH || set_up_torch(l, adapter));
+        l->kind = (library_kind)kind;
+        l->adapter = ok ? Py_NewRef(adapter) : NULL;
+    }
+    ok = ok && PyDict_SetItem(kinds, (PyObject *)Py_TYPE(object), PyTuple_GetItem(found, 0)) == 0;
+    Py_XDECREF(found);
+    return ok ? l : NULL;
+}
+
+const library *library_of(const char *name, PyObject *object) {
+    PyObject *kind = PyDict_GetItem(kinds, (PyObject *)Py_TYPE(object));
+    return kind ? &libraries[PyLong_AsLong(kind)] : identify(name, object);
+}

@@ -1,0 +1,169 @@
+"""What the extension needs to know of each array library. None is imported until one of its arrays arrives."""
+
+import functools
+import numbers
+import os
+import sys
+from collections.abc import Callable
+from typing import Any, NoReturn
+
+DTYPES: list[str] = []  # the extension fills this in, in the order of tw_dtype
+
+CUDA_DEVICES = (2, 13)  # kDLCUDA and kDLCUDAManaged
+LEGACY_DEFAULT_STREAM = 1  # in the DLPack protocol, where 0 is not allowed
+
+
+class Library:
+    """Any library with DLPack. Making a result also takes the array API."""
+
+    empty_like: Callable[[Any], Any]
+
+    def __init__(self) -> None:
+        self.empty_like = self._empty_like
+
+    def _empty_like(self, x: Any) -> Any:
+        if not hasattr(x, "__array_namespace__"):
+            raise TypeError(f"cannot make a {type(x).__name__}, which has no __array_namespace__; pass out=")
+        return x.__array_namespace__().empty_like(x)
+
+    def stream(self, x: Any) -> int | None:
+        """The library's current stream. With None, the call uses the default stream and waits for it."""
+        return None
+
+    def export(self, name: str, x: Any) -> object:
+        try:
+            on_gpu = x.__dlpack_device__()[0] in CUDA_DEVICES
+            stream = (self.stream(x) or LEGACY_DEFAULT_STREAM) if on_gpu else None
+            try:
+                return x.__dlpack__(stream=stream, max_version=(1, 0))
+            except TypeError:  # a producer from before DLPack 1.0
+                return x.__dlpack__(stream=stream)
+        except BufferError as error:
+            raise TypeError(f"{name} cannot be exported through DLPack: {error}") from error
+
+
+class NumPy(Library):
+    def __init__(self) -> None:
+        self.empty_like = sys.modules["numpy"].empty_like
+
+
+class Torch(Library):
+    def __init__(self) -> None:
+        torch = self.torch = sys.modules["torch"]
+        if not hasattr(torch.Tensor, "__dlpack_c_exchange_api__"):
+            raise RuntimeError(f"PyTorch is {torch.__version__}; Tilewright needs 2.10 or later")
+        self.exchange_api = torch.Tensor.__dlpack_c_exchange_api__
+        self.empty_like = torch.empty_like
+        self.forward_ad = torch.autograd.forward_ad
+        self.is_grad_enabled = torch.is_grad_enabled
+        self.increment_version = torch._C._increment_version
+
+    def scratch(self, like: Any, size: int) -> Any:
+        return like.new_empty(size, dtype=self.torch.uint8)
+
+    def detour(self, function: str, arguments: dict[str, Any]) -> Any:
+        from . import _torch
+
+        return _torch.call(function, arguments)
+
+    def refuse(self, name: str, x: Any) -> NoReturn:
+        raise TypeError(
+            f"{name} is a {x.layout} tensor of {x.dtype} on {x.device} with no plain memory to read; "
+            "it must be a strided tensor on the CPU or a CUDA device"
+        )
+
+
+class CuPy(Library):
+    def __init__(self) -> None:
+        self.cupy = sys.modules["cupy"]
+        self.empty_like = self._empty_like
+
+    def _empty_like(self, x: Any) -> Any:
+        with x.device:
+            return self.cupy.empty_like(x)
+
+    def scratch(self, like: Any, size: int) -> Any:
+        with like.device:
+            return self.cupy.empty(size, "uint8")
+
+    def stream(self, x: Any) -> int:
+        return int(self.cupy.cuda.get_current_stream(x.device.id).ptr)
+
+
+class Jax(Library):
+    """A result is a new array that is filled in before anything else can see it."""
+
+    def _empty_like(self, x: Any) -> Any:
+        jax = sys.modules["jax"]
+        with jax.ensure_compile_time_eval():
+            return jax.numpy.empty_like(x).block_until_ready()
+
+    def export(self, name: str, x: Any) -> object:
+        return super().export(name, x.block_until_ready())
+
+
+LIBRARIES: list[tuple[type[Library], str, str]] = [
+    (NumPy, "numpy", "ndarray"),
+    (Torch, "torch", "Tensor"),
+    (CuPy, "cupy", "ndarray"),
+    (Jax, "jax", "Array"),
+    (Library, "builtins", "object"),
+]
+
+
+@functools.cache
+def _adapter(kind: int) -> Library:
+    return LIBRARIES[kind][0]()
+
+
+def identify(name: str, cls: Any) -> tuple[int, Library]:
+    """The library of an array type: its place in LIBRARIES, and its adapter."""
+    torch, jax = sys.modules.get("torch"), sys.modules.get("jax")
+    if jax and issubclass(cls, jax.core.Tracer):
+        raise TypeError(
+            f"{name} is a JAX tracer, which has no data; call Tilewright outside jit, vmap and grad"
+        )
+    if (
+        torch
+        and issubclass(cls, torch.Tensor)
+        and cls.__torch_dispatch__ is not torch.Tensor.__torch_dispatch__
+    ):
+        raise TypeError(f"{name} is a {cls.__name__}, which has no plain memory to read")
+    if not hasattr(cls, "__dlpack__"):
+        raise TypeError(f"{name} is a {cls.__name__}; it must be an array that supports DLPack")
+    kind = next(
+        kind
+        for kind, (_, module, base) in enumerate(LIBRARIES)
+        if issubclass(cls, getattr(sys.modules.get(module), base, ()))
+    )
+    return kind, _adapter(kind)
+
+
+def dtype_index(name: str, x: Any) -> int:
+    dtype = str(getattr(x, "dtype", "unknown")).rpartition(".")[2]
+    if dtype not in DTYPES:
+        raise TypeError(f"{name} has type {dtype}; the types are {', '.join(DTYPES)}")
+    return DTYPES.index(dtype)
+
+
+def as_number(name: str, value: Any) -> complex:
+    """A built-in number for a NumPy scalar, a Fraction or the like."""
+    number = value.item() if isinstance(value, getattr(sys.modules.get("numpy"), "generic", ())) else value
+    if isinstance(number, numbers.Integral):
+        return int(number)
+    if isinstance(number, numbers.Real):
+        return float(number)
+    if isinstance(number, numbers.Complex):
+        return complex(number)
+    raise TypeError(f"{name} is a {type(value).__name__}; it must be a number")
+
+
+def nvrtc_path() -> bytes:
+    """The folders where pip and conda put NVRTC for CUDA 13 and 12."""
+    folders = [
+        os.path.join(site, "nvidia", package, "lib")
+        for site in sys.path
+        if os.path.isabs(site)
+        for package in ("cu13", "cuda_nvrtc")
+    ]
+    return os.fsencode(":".join(filter(os.path.isdir, [*folders, os.path.join(sys.prefix, "lib")])))

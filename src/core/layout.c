@@ -1,0 +1,142 @@
+#include "core/layout.h"
+
+#include "core/integer.h"
+#include "core/status.h"
+
+#include <inttypes.h>
+
+/* No address space is larger, and sums of a few such sizes cannot overflow. */
+#define MAX_BYTES (INT64_C(1) << 56)
+
+tw_tensor tw_dense(void *data, tw_dtype dtype, tw_device device, int rank, const int64_t *shape) {
+    tw_tensor tensor = {.data = data, .dtype = dtype, .device = device, .rank = rank};
+    uint64_t stride = 1;
+    for (int a = rank <= TW_MAX_RANK ? rank : 0; a-- > 0;) {
+        tensor.shape[a] = shape[a];
+        tensor.strides[a] = (int64_t)stride;
+        stride *= (uint64_t)shape[a];
+    }
+    return tensor;
+}
+
+tw_tuple tw_format_tuple(const int64_t *values, int count) {
+    tw_tuple tuple;
+    tw_text text = tw_text_over(tuple.text, sizeof tuple.text);
+    tw_text_add(&text, "(");
+    for (int a = 0; a < count; a++)
+        tw_text_add(&text, "%s%" PRId64, a ? ", " : "", values[a]);
+    tw_text_add(&text, count == 1 ? ",)" : ")");
+    return tuple;
+}
+
+static bool multiply_within_limit(int64_t a, int64_t b, int64_t *product) {
+    return !__builtin_mul_overflow(a, b, product) && *product <= MAX_BYTES && *product >= -MAX_BYTES;
+}
+
+tw_status tw_layout_finish(const char *name, tw_layout *layout) {
+    bool empty = false;
+    for (int a = 0; a < layout->rank; a++) {
+        if (layout->shape[a] < 0)
+            return TW_FAIL(TW_ERROR_VALUE, "%s has shape %s; sizes cannot be negative", name,
+                           TW_SHAPE(layout));
+        empty |= layout->shape[a] == 0;
+    }
+    const int64_t size = tw_element_size(layout);
+    int64_t count = 1, bytes = size, begin = 0, end = size;
+    for (int a = 0; a < layout->rank; a++) {
+        if (empty || layout->shape[a] == 1) {
+            layout->strides[a] = 0;
+            continue;
+        }
+        int64_t reach = 0;
+        if (!multiply_within_limit(bytes, layout->shape[a], &bytes))
+            return TW_FAIL(TW_ERROR_VALUE, "%s has shape %s, which overflows the limit of 2^56 bytes", name,
+                           TW_SHAPE(layout));
+        if (!multiply_within_limit(layout->strides[a], (layout->shape[a] - 1) * size, &reach) ||
+            end - begin + tw_abs(reach) > MAX_BYTES)
+            return TW_FAIL(TW_ERROR_VALUE,
+                           "%s has stride %" PRId64 " on axis %d, which overflows the limit of 2^56 bytes",
+                           name, layout->strides[a], a);
+        count *= layout->shape[a];
+        begin += tw_min(reach, 0);
+        end += tw_max(reach, 0);
+    }
+    layout->count = empty ? 0 : count;
+    layout->begin = begin;
+    layout->end = empty ? 0 : end;
+    return TW_OK;
+}
+
+tw_status tw_layout_from_tensor(const char *name, const tw_tensor *tensor, tw_layout *layout) {
+    if (!tensor) return TW_FAIL(TW_ERROR_VALUE, "%s is NULL", name);
+    if ((unsigned)tensor->dtype >= TW_DTYPE_COUNT)
+        return TW_FAIL(TW_ERROR_TYPE, "%s has dtype %d, which is no tw_dtype", name, (int)tensor->dtype);
+    if (tensor->rank < 0 || tensor->rank > TW_MAX_RANK)
+        return TW_FAIL(TW_ERROR_VALUE, "%s has rank %d; the rank must be 0 to %d", name, tensor->rank,
+                       TW_MAX_RANK);
+    layout->dtype = tensor->dtype;
+    layout->rank = tensor->rank;
+    layout->offset = (int64_t)((uintptr_t)tensor->data % TW_BOUNDARY);
+    for (int a = 0; a < tensor->rank; a++) {
+        layout->shape[a] = tensor->shape[a];
+        layout->strides[a] = tensor->strides[a];
+    }
+    TW_TRY(tw_layout_finish(name, layout));
+    if (layout->count == 0) return TW_OK;
+    if (!tensor->data)
+        return TW_FAIL(TW_ERROR_VALUE, "%s has shape %s but its data is NULL", name, TW_SHAPE(layout));
+    const tw_dtype_traits *type = &tw_dtypes[tensor->dtype];
+    if (layout->offset & (type->alignment - 1))
+        return TW_FAIL(TW_ERROR_VALUE, "%s is at address %p; %s must be aligned to %d bytes", name,
+                       tensor->data, type->name, type->alignment);
+    return TW_OK;
+}
+
+tw_status tw_layout_check_output(const char *name, const tw_layout *layout) {
+    if (!tw_overlaps_itself(layout)) return TW_OK;
+    return TW_FAIL(TW_ERROR_VALUE,
+                   "%s has shape %s and strides %s, so it may overlap itself; each element of an output "
+                   "needs an address of its own",
+                   name, TW_SHAPE(layout), tw_format_tuple(layout->strides, layout->rank).text);
+}
+
+tw_status tw_check_output(const tw_tensor *out) {
+    tw_layout layout;
+    TW_TRY(tw_layout_from_tensor("out", out, &layout));
+    return tw_layout_check_output("out", &layout);
+}
+
+tw_status tw_layout_pack(const char *name, tw_layout *layout, const tw_layout *model) {
+    int order[TW_MAX_RANK]; /* fastest first; an axis with no stride to go by keeps its row-major place */
+    for (int n = 0; n < layout->rank; n++)
+        order[n] = layout->rank - 1 - n;
+    for (int n = 0; model && n < layout->rank; n++)
+        for (int m = n + 1; m < layout->rank; m++) {
+            const int a = order[n], b = order[m];
+            if (model->strides[b] && tw_abs(model->strides[b]) < tw_abs(model->strides[a])) {
+                order[n] = b;
+                order[m] = a;
+            }
+        }
+    uint64_t stride = 1;
+    for (int n = 0; n < layout->rank; n++) {
+        layout->strides[order[n]] = (int64_t)stride;
+        stride *= (uint64_t)layout->shape[order[n]];
+    }
+    layout->offset = 0;
+    return tw_layout_finish(name, layout);
+}
+
+static bool same_values(const int64_t *a, const int64_t *b, int count) {
+    for (int i = 0; i < count; i++)
+        if (a[i] != b[i]) return false;
+    return true;
+}
+
+bool tw_same_shape(const tw_layout *a, const tw_layout *b) {
+    return a->rank == b->rank && same_values(a->shape, b->shape, a->rank);
+}
+
+bool tw_same_strides(const tw_layout *a, const tw_layout *b) {
+    return tw_same_shape(a, b) && same_values(a->strides, b->strides, a->rank);
+}

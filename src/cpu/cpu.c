@@ -1,0 +1,79 @@
+#include "cpu/cpu.h"
+
+#include <omp.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+static tw_isa best_isa;
+
+/* GNU OpenMP's threads do not survive fork(), and a parallel region in the child waits for them for ever. Any
+ * library in the parent may have started them, so a forked child stays on one thread. */
+static bool forked;
+
+static void note_fork(void) {
+    forked = true;
+}
+
+/* For a library that is first loaded in the child: PF_FORKNOEXEC in field 9 of proc_pid_stat(5). */
+static bool forked_before_loading(void) {
+    enum { FORKED_WITHOUT_EXEC = 0x40, FIELDS_AFTER_NAME = 7 };
+    char line[512];
+    FILE *file = fopen("/proc/self/stat", "re");
+    if (!file) return false;
+    const char *field = fgets(line, sizeof line, file) ? strrchr(line, ')') : NULL;
+    fclose(file);
+    for (int f = 0; field && f < FIELDS_AFTER_NAME; f++)
+        field = strchr(field + 1, ' ');
+    return field && (strtoul(field, NULL, 10) & FORKED_WITHOUT_EXEC);
+}
+
+/* The features are those that CMakeLists.txt builds each instruction set with. */
+static tw_isa detect_isa(void) {
+#ifdef __x86_64__
+    __builtin_cpu_init();
+    if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma")) return TW_ISA_BASELINE;
+    return __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
+                   __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl")
+               ? TW_ISA_AVX512
+               : TW_ISA_AVX2;
+#else
+    return TW_ISA_BASELINE;
+#endif
+}
+
+__attribute__((constructor)) static void start(void) {
+    best_isa = detect_isa();
+    forked = forked_before_loading();
+    pthread_atfork(NULL, NULL, note_fork);
+}
+
+void tw_cpu_target(int threads, tw_target *target) {
+    *target = (tw_target){.name = "cpu", .isa = best_isa, .processors = 1};
+    if (!forked) target->processors = threads ? threads : omp_get_max_threads();
+}
+
+void tw_cpu_describe(int threads, tw_device_info *info) {
+    tw_target target;
+    struct utsname host;
+    tw_cpu_target(threads, &target);
+    *info =
+        (tw_device_info){.processors = target.processors,
+                         .memory_bytes = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE)};
+    snprintf(info->name, sizeof info->name, "%s CPU", uname(&host) == 0 ? host.machine : "host");
+    snprintf(info->target, sizeof info->target, "%s", tw_cpu_knobs[TW_CPU_KNOB_ISA].names[best_isa]);
+}
+
+void tw_cpu_run(const tw_target *target, const tw_step *step, const void *args) {
+    if (step->blocks == 1 || target->processors == 1 || forked) {
+        for (int64_t task = 0; task < step->blocks; task++)
+            step->task(args, task);
+        return;
+    }
+    /* The team keeps one size, because GNU OpenMP ends and restarts threads when it changes. */
+#pragma omp parallel for schedule(dynamic) num_threads(target->processors)
+    for (int64_t task = 0; task < step->blocks; task++)
+        step->task(args, task);
+}

@@ -1,0 +1,52 @@
+/* The vocabulary of code that both the host compiler and a GPU's run-time compiler read. Such code keeps to
+ * what C11 and C++ have in common and includes no system header. */
+#pragma once
+
+typedef unsigned char u8;
+typedef unsigned short u16;
+typedef unsigned int u32;
+typedef signed char i8;
+typedef short i16;
+typedef int i32;
+typedef unsigned long u64;
+typedef long i64;
+
+#ifdef __CUDACC_RTC__
+#define TW_INLINE static __device__ __forceinline__
+#define TW_UNROLL _Pragma("unroll")
+#define TW_NO_UNROLL _Pragma("unroll 1")
+#else
+#include <stdbool.h>
+#include <string.h>
+#define TW_INLINE static inline __attribute__((always_inline))
+#define TW_UNROLL
+#define TW_NO_UNROLL
+_Static_assert(sizeof(long) == 8, "Tilewright needs an LP64 host");
+#endif
+
+/* The values of tw_dtype, in a form that the preprocessor can compare. */
+#define TW_T_BOOL 0
+#define TW_T_INT8 1
+#define TW_T_INT16 2
+#define TW_T_INT32 3
+#define TW_T_INT64 4
+#define TW_T_UINT8 5
+#define TW_T_UINT16 6
+#define TW_T_UINT32 7
+#define TW_T_UINT64 8
+#define TW_T_E4M3 9
+#define TW_T_E5M2 10
+#define TW_T_FLOAT16 11
+#define TW_T_BFLOAT16 12
+#define TW_T_FLOAT32 13
+#define TW_T_FLOAT64 14
+#define TW_T_COMPLEX64 15
+#define TW_T_COMPLEX128 16
+
+/* Division by a run-time constant: n / size == mulhi(2 * n, magic) >> shift, for n below 2^31 (2^63 if the
+ * divider was made for wide indices). */
+typedef struct tw_divider {
+    i64 size;
+    u64 magic;
+    u32 shift;
+} tw_divider;

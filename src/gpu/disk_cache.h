@@ -1,0 +1,9 @@
+/* Compiled kernels on disk. It is only ever a saving: whatever goes wrong is a miss. */
+#pragma once
+
+#include "gpu/driver.h"
+
+enum { TW_CACHE_KEY_BYTES = 768 };
+
+bool tw_disk_cache_read(const char *key, tw_image *image);
+void tw_disk_cache_write(const char *key, tw_image image);

@@ -1,0 +1,62 @@
+/* A call without its data, and the descriptions through which generic code reaches an operator. */
+#pragma once
+
+#include "core/layout.h"
+#include "plan/schedule.h"
+
+enum { TW_OUT = 0, TW_MAX_ARGUMENTS = 6 };
+
+struct tw_problem {
+    int op;            /* an index into tw_operators */
+    uint32_t present;  /* a bit for each operand slot in use */
+    uint32_t in_place; /* a bit for each input that is `out` itself */
+    tw_scalar argument[TW_MAX_ARGUMENTS];
+    tw_layout operand[TW_MAX_OPERANDS];
+};
+
+static inline bool tw_has(uint32_t slots, int slot) {
+    return slots >> slot & 1;
+}
+
+/* Operators that share their operands, planner and kernels. */
+typedef struct tw_family {
+    const char *name;
+    const char *operands[TW_MAX_OPERANDS]; /* by slot */
+    uint32_t outputs;                      /* a bit for each slot that is written */
+    const tw_knob *gpu_knobs;              /* ended by one with no name */
+    /* Gives a parsed problem the outputs that its line left out. */
+    tw_status (*complete)(tw_problem *problem);
+    tw_status (*check)(const tw_problem *problem);
+    /* Pure. The problem is checked and `out` is not empty. */
+    tw_status (*plan)(const tw_problem *problem, const tw_target *target, tw_schedule *schedule);
+    void (*traffic)(const tw_problem *problem, uint64_t *read, uint64_t *written);
+} tw_family;
+
+typedef enum tw_argument_kind { TW_ARGUMENT_INTEGER, TW_ARGUMENT_FLAG, TW_ARGUMENT_NUMBER } tw_argument_kind;
+
+/* An argument that is not required defaults to 0. */
+typedef struct tw_argument {
+    const char *name;
+    tw_argument_kind kind;
+    bool required;
+} tw_argument;
+
+typedef struct tw_operator {
+    const char *name;
+    const tw_family *family;
+    int inputs; /* slots 1 to `inputs` are required, and written without their names in a problem line */
+    tw_argument arguments[TW_MAX_ARGUMENTS];
+} tw_operator;
+
+extern const tw_operator tw_operators[];
+
+static inline const tw_family *tw_family_of(const tw_problem *problem) {
+    return tw_operators[problem->op].family;
+}
+
+/* The family's check, and the rules that hold for every operator. */
+tw_status tw_problem_check(const tw_problem *problem);
+/* Plans a checked problem, with the choices of `forced` (which may be NULL). */
+tw_status tw_problem_plan(const tw_problem *problem, const tw_target *target, const tw_config *forced,
+                          tw_schedule *schedule);
+const tw_knob *tw_problem_knobs(const tw_problem *problem, const tw_target *target);

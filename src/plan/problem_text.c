@@ -1,0 +1,153 @@
+/* The one parser and the one printer of problem lines: OPERATOR TYPE OPERAND... NAME=VALUE... */
+#include "core/status.h"
+#include "plan/problem.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static tw_status parse_operator(const char *name, int *op) {
+    char names[512];
+    tw_text text = tw_text_over(names, sizeof names);
+    for (*op = 0; tw_operators[*op].name; ++*op) {
+        if (strcmp(name, tw_operators[*op].name) == 0) return TW_OK;
+        tw_text_add(&text, " %s", tw_operators[*op].name);
+    }
+    return TW_FAIL(TW_ERROR_VALUE, "'%s' is not an operator; the operators are%s", name, names);
+}
+
+static tw_status parse_argument(const tw_argument *argument, const char *text, tw_scalar *value) {
+    static const char *const wanted[] = {"a 64-bit integer", "0 or 1", "a number"};
+    bool valid = tw_scalar_parse(text, value);
+    if (argument->kind != TW_ARGUMENT_NUMBER) valid &= value->kind == TW_SCALAR_INT;
+    if (argument->kind == TW_ARGUMENT_FLAG) valid &= value->u <= 1;
+    return valid ? TW_OK
+                 : TW_FAIL(TW_ERROR_VALUE, "%s is '%s'; it must be %s", argument->name, text,
+                           wanted[argument->kind]);
+}
+
+typedef struct parser {
+    tw_problem *problem;
+    const tw_operator *op;
+    tw_dtype dtype;
+    int positional;
+    uint32_t given; /* a bit for each argument */
+    tw_scalar in_place;
+} parser;
+
+static tw_status parse_operand(parser *p, int slot, const char *text) {
+    const char *name = p->op->family->operands[slot];
+    if (tw_has(p->problem->present, slot)) return TW_FAIL(TW_ERROR_VALUE, "%s is given twice", name);
+    p->problem->present |= 1U << slot;
+    return tw_layout_parse(name, text, p->dtype, &p->problem->operand[slot]);
+}
+
+static tw_status parse_word(parser *p, const tw_word *word) {
+    if (word->too_long)
+        return TW_FAIL(TW_ERROR_VALUE, "the word '%.20s%.20s...' is too long", word->key, word->value);
+    if (!word->key[0]) {
+        if (p->positional == p->op->inputs)
+            return TW_FAIL(TW_ERROR_VALUE, "'%s' is one operand too many; %s takes %d", word->value,
+                           p->op->name, p->op->inputs);
+        return parse_operand(p, ++p->positional, word->value);
+    }
+    if (strcmp(word->key, "inplace") == 0)
+        return parse_argument(&(tw_argument){.name = "inplace", .kind = TW_ARGUMENT_FLAG}, word->value,
+                              &p->in_place);
+    char names[256];
+    tw_text known = tw_text_over(names, sizeof names);
+    for (int a = 0; a < TW_MAX_ARGUMENTS; a++) {
+        const tw_argument *argument = &p->op->arguments[a];
+        if (!argument->name) continue;
+        tw_text_add(&known, " %s", argument->name);
+        if (strcmp(word->key, argument->name) != 0) continue;
+        if (tw_has(p->given, a)) return TW_FAIL(TW_ERROR_VALUE, "%s is given twice", argument->name);
+        p->given |= 1U << a;
+        return parse_argument(argument, word->value, &p->problem->argument[a]);
+    }
+    for (int slot = 0; slot < TW_MAX_OPERANDS; slot++) {
+        const char *name = p->op->family->operands[slot];
+        if (!name || (slot != TW_OUT && slot <= p->op->inputs)) continue;
+        tw_text_add(&known, " %s", name);
+        if (strcmp(word->key, name) == 0) return parse_operand(p, slot, word->value);
+    }
+    return TW_FAIL(TW_ERROR_VALUE, "%s has no argument '%s'; it has%s inplace", p->op->name, word->key,
+                   names);
+}
+
+static tw_status parse(const char *line, tw_problem *problem) {
+    parser p = {.problem = problem};
+    tw_word word;
+    if (!tw_next_word(&line, &word))
+        return TW_FAIL(TW_ERROR_VALUE, "the problem is empty; try 'triu float32 512x512'");
+    TW_TRY(parse_operator(word.value, &problem->op));
+    p.op = &tw_operators[problem->op];
+    if (!tw_next_word(&line, &word))
+        return TW_FAIL(TW_ERROR_VALUE, "%s needs a type and a shape, as in '%s float32 512x512'", p.op->name,
+                       p.op->name);
+    TW_TRY(tw_dtype_parse(word.value, &p.dtype));
+    while (tw_next_word(&line, &word))
+        TW_TRY(parse_word(&p, &word));
+
+    if (p.positional < p.op->inputs)
+        return TW_FAIL(TW_ERROR_VALUE, "%s needs the shape of %s", p.op->name,
+                       p.op->family->operands[p.positional + 1]);
+    for (int a = 0; a < TW_MAX_ARGUMENTS; a++)
+        if (p.op->arguments[a].required && !tw_has(p.given, a))
+            return TW_FAIL(TW_ERROR_VALUE, "%s needs %s=", p.op->name, p.op->arguments[a].name);
+    if (p.in_place.i) {
+        if (tw_has(problem->present, TW_OUT))
+            return TW_FAIL(TW_ERROR_VALUE, "inplace=1 and out= exclude each other");
+        problem->operand[TW_OUT] = problem->operand[1];
+        problem->present |= 1U << TW_OUT;
+        problem->in_place = 1U << 1;
+    }
+    TW_TRY(p.op->family->complete(problem));
+    return tw_problem_check(problem);
+}
+
+tw_status tw_problem_parse(const char *line, tw_problem **problem) {
+    TW_REQUIRE_POINTER(line);
+    TW_REQUIRE_POINTER(problem);
+    tw_problem parsed = {0};
+    *problem = NULL;
+    TW_TRY(parse(line, &parsed));
+    *problem = malloc(sizeof parsed);
+    if (!*problem) return TW_FAIL(TW_ERROR_MEMORY, "no memory for a problem");
+    **problem = parsed;
+    return TW_OK;
+}
+
+static bool is_default_out(const tw_problem *problem) {
+    tw_problem bare = *problem;
+    bare.present &= ~(1U << TW_OUT);
+    const tw_layout *out = &problem->operand[TW_OUT], *usual = &bare.operand[TW_OUT];
+    return tw_family_of(problem)->complete(&bare) == TW_OK && out->dtype == usual->dtype &&
+           out->offset == 0 && tw_same_strides(out, usual);
+}
+
+size_t tw_problem_print(const tw_problem *problem, char *line, size_t capacity) {
+    const tw_operator *op = &tw_operators[problem->op];
+    const tw_dtype dtype = problem->operand[1].dtype;
+    tw_text text = tw_text_over(line, capacity);
+    tw_text_add(&text, "%s %s", op->name, tw_dtypes[dtype].name);
+    for (int slot = 1; slot < TW_MAX_OPERANDS; slot++) {
+        if (!tw_has(problem->present, slot)) continue;
+        tw_text_add(&text, " ");
+        if (slot > op->inputs) tw_text_add(&text, "%s=", op->family->operands[slot]);
+        tw_layout_print(&text, &problem->operand[slot], dtype);
+    }
+    for (int a = 0; a < TW_MAX_ARGUMENTS; a++) {
+        const tw_scalar value = problem->argument[a];
+        if (!op->arguments[a].name || (!op->arguments[a].required && value.kind == TW_SCALAR_INT && !value.i))
+            continue;
+        tw_text_add(&text, " %s=", op->arguments[a].name);
+        tw_scalar_print(&text, value);
+    }
+    if (tw_has(problem->in_place, 1)) {
+        tw_text_add(&text, " inplace=1");
+    } else if (!is_default_out(problem)) {
+        tw_text_add(&text, " out=");
+        tw_layout_print(&text, &problem->operand[TW_OUT], dtype);
+    }
+    return text.length;
+}

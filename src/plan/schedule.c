@@ -1,0 +1,45 @@
+#include "plan/schedule.h"
+
+#include "core/integer.h"
+#include "core/status.h"
+
+void tw_schedule_clear(tw_schedule *schedule, const tw_config *forced) {
+    tw_config_clear(&schedule->chosen);
+    schedule->forced = forced ? *forced : schedule->chosen;
+    schedule->steps = 0;
+    schedule->pointers = 0;
+    for (int slot = 0; slot < TW_MAX_OPERANDS; slot++)
+        schedule->origin[slot] = 0;
+}
+
+tw_status tw_choose_isa(tw_schedule *schedule, const tw_target *target, tw_isa *isa) {
+    *isa = (tw_isa)tw_choose(schedule, TW_CPU_KNOB_ISA, target->isa);
+    if (*isa <= target->isa) return TW_OK;
+    return TW_FAIL(TW_ERROR_VALUE, "config has isa=%s, which this CPU lacks",
+                   tw_cpu_knobs[TW_CPU_KNOB_ISA].names[*isa]);
+}
+
+int64_t tw_items_per_task(const tw_target *target, int64_t items, int64_t bytes) {
+    enum {
+        LEAST_BYTES = 128 << 10, /* a core moves this in about the time that it takes to wake another */
+        TASKS_PER_THREAD = 4     /* evens out unequal work */
+    };
+    if (bytes < (int64_t)2 * LEAST_BYTES || target->processors == 1) return items;
+    return tw_ceil_div(items, tw_min(bytes / LEAST_BYTES, (int64_t)target->processors * TASKS_PER_THREAD));
+}
+
+tw_divider tw_make_divider(int64_t size, bool wide) {
+    const int shift = tw_ceil_log2(size);
+    u64 magic = (u64)1 << (wide ? 63 : 31);
+    if (size & (size - 1))
+        magic = 1 + (wide ? (u64)(((unsigned __int128)magic << shift) / (u64)size)
+                          : (magic << shift) / (u64)size);
+    return (tw_divider){size, magic, (u32)shift};
+}
+
+void tw_variant_print(tw_text *text, const tw_variant *variant) {
+    const tw_kernel *kernel = variant->kernel;
+    tw_text_add(text, "%s", kernel->entry);
+    for (int p = 0; p < TW_MAX_PARAMETERS && kernel->parameters[p]; p++)
+        tw_text_add(text, " %s=%d", kernel->parameters[p], variant->value[p]);
+}

@@ -1,0 +1,57 @@
+/* What a planner returns: the kernels to run, their launch shapes, and their arguments less the addresses. */
+#pragma once
+
+#include "device/base.h"
+#include "plan/config.h"
+#include "plan/target.h"
+
+enum { TW_MAX_PARAMETERS = 20, TW_MAX_STEPS = 3, TW_MAX_ARGS_BYTES = 2048 };
+
+/* A GPU kernel's source file, and the macros that specialise it. */
+typedef struct tw_kernel {
+    const char *file, *entry;
+    const char *parameters[TW_MAX_PARAMETERS];
+} tw_kernel;
+
+typedef struct tw_variant {
+    const tw_kernel *kernel;
+    int32_t value[TW_MAX_PARAMETERS]; /* 0 past the kernel's last parameter */
+} tw_variant;
+
+/* The tasks of a step are independent, and any thread may run any of them. */
+typedef void (*tw_cpu_task)(const void *args, int64_t task);
+
+typedef struct tw_step {
+    int64_t blocks; /* or CPU tasks */
+    int threads, shared_bytes;
+    tw_variant variant;
+    tw_cpu_task task;
+} tw_step;
+
+typedef struct tw_schedule {
+    tw_config forced, chosen;
+    int steps;
+    tw_step step[TW_MAX_STEPS];
+    /* `args` opens with this many pointers, which a launch sets to each slot's address plus its origin. */
+    int pointers;
+    int64_t origin[TW_MAX_OPERANDS];
+    _Alignas(16) char args[TW_MAX_ARGS_BYTES];
+} tw_schedule;
+
+void tw_schedule_clear(tw_schedule *schedule, const tw_config *forced);
+
+/* The value of a knob: the forced one if there is one, else the planner's. */
+static inline int tw_choose(tw_schedule *schedule, int knob, int64_t by_rule) {
+    const int forced = schedule->forced.value[knob];
+    return schedule->chosen.value[knob] = forced != TW_UNSET ? forced : (int)by_rule;
+}
+
+tw_status tw_choose_isa(tw_schedule *schedule, const tw_target *target, tw_isa *isa);
+/* How many of `items` go into one CPU task, if all of them move `bytes`. */
+int64_t tw_items_per_task(const tw_target *target, int64_t items, int64_t bytes);
+
+/* 32-bit indices serve while every offset and count is below this, so that a sum of two still fits. */
+#define TW_NARROW_LIMIT (INT64_C(1) << 30)
+
+tw_divider tw_make_divider(int64_t size, bool wide);
+void tw_variant_print(tw_text *text, const tw_variant *variant);

@@ -1,0 +1,55 @@
+#include "plan/target.h"
+
+#include "core/integer.h"
+#include "core/status.h"
+#include "core/text.h"
+
+#include <stdio.h>
+#include <strings.h>
+
+/* Each name stands for its generation's flagship: A100, H100 SXM, B200, MI210 and MI300X. */
+static const struct {
+    const char *name;
+    int generation, processors, shared_kib;
+} known[] = {
+    {"sm_80", 80, 108, 163}, {"sm_90", 90, 132, 227}, {"sm_100", 100, 148, 227},
+    {"gfx90a", 0, 104, 64},  {"gfx942", 0, 304, 64},
+};
+
+tw_target tw_target_nvidia(int generation) {
+    tw_target target = {.gpu = true,
+                        .processors = 1,
+                        .generation = generation,
+                        .warp = 32,
+                        .max_threads = 1024,
+                        .resident_threads = 2048,
+                        .max_shared = 48 << 10,
+                        .max_blocks = INT32_MAX,
+                        .max_launch_threads = INT64_MAX};
+    snprintf(target.name, sizeof target.name, "sm_%d", generation);
+    return target;
+}
+
+tw_status tw_target_named(const char *name, tw_target *target) {
+    char names[128];
+    tw_text text = tw_text_over(names, sizeof names);
+    for (int t = 0; t < TW_COUNT(known); t++) {
+        tw_text_add(&text, " %s", known[t].name);
+        if (strcasecmp(name, known[t].name) != 0) continue;
+        *target = tw_target_nvidia(known[t].generation);
+        snprintf(target->name, sizeof target->name, "%s", known[t].name);
+        target->processors = known[t].processors;
+        target->max_shared = known[t].shared_kib << 10;
+        if (!known[t].generation) {
+            target->warp = 64;
+            target->max_launch_threads = UINT32_MAX; /* AMD's dispatch packet counts threads in 32 bits */
+        }
+        return TW_OK;
+    }
+    return TW_FAIL(TW_ERROR_VALUE, "target is '%s'; the targets are%s", name, names);
+}
+
+int64_t tw_bounded_grid(const tw_target *target, int64_t wanted, int threads) {
+    wanted = tw_min(wanted, target->max_blocks);
+    return wanted * threads <= target->max_launch_threads ? wanted : target->max_launch_threads / threads;
+}

@@ -1,0 +1,28 @@
+/* What a planner knows of the hardware. */
+#pragma once
+
+#include "tilewright.h"
+
+typedef enum tw_isa { TW_ISA_BASELINE, TW_ISA_AVX2, TW_ISA_AVX512, TW_ISA_COUNT } tw_isa;
+
+typedef struct tw_target {
+    char name[16];
+    bool gpu;
+    int processors; /* multiprocessors, or CPU threads */
+    tw_isa isa;     /* the best that the CPU has */
+
+    int generation; /* NVIDIA's compute capability times ten; 0 for other makers */
+    int warp;
+    int max_threads;      /* per block */
+    int resident_threads; /* per multiprocessor */
+    int max_shared;       /* bytes per block */
+    int64_t max_blocks;   /* per launch */
+    int64_t max_launch_threads;
+} tw_target;
+
+tw_status tw_target_named(const char *name, tw_target *target);
+/* An NVIDIA GPU of any generation. The driver corrects the sizes from the device itself. */
+tw_target tw_target_nvidia(int generation);
+
+/* The grid for `wanted` blocks' worth of work, for a kernel that strides over what does not fit. */
+int64_t tw_bounded_grid(const tw_target *target, int64_t wanted, int threads);

@@ -1,0 +1,125 @@
+#include "runtime/context.h"
+
+#include "core/status.h"
+#include "cpu/cpu.h"
+#include "gpu/kernels.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+enum { MAX_CPU_THREADS = 4096 };
+
+tw_status tw_context_create_on(const tw_driver *driver, const tw_context_options *options,
+                               tw_context **context) {
+    TW_REQUIRE_POINTER(context);
+    *context = NULL;
+    tw_context_options given;
+    TW_TRY(tw_read_options(&given, sizeof given, options));
+    if (given.cpu_threads < 0 || given.cpu_threads > MAX_CPU_THREADS)
+        return TW_FAIL(TW_ERROR_VALUE, "options.cpu_threads is %d; it must be 0 to %d", given.cpu_threads,
+                       MAX_CPU_THREADS);
+    if (!given.allocator.allocate != !given.allocator.release)
+        return TW_FAIL(TW_ERROR_VALUE, "options.allocator needs both allocate and release");
+    const char *path = given.nvrtc_path ? given.nvrtc_path : "";
+    tw_context *made = calloc(1, sizeof *made + strlen(path) + 1);
+    if (!made) return TW_FAIL(TW_ERROR_MEMORY, "no memory for a context");
+    made->driver = driver;
+    made->options = given;
+    made->options.nvrtc_path = memcpy(made->nvrtc_path, path, strlen(path) + 1);
+    pthread_mutex_init(&made->opening, NULL);
+    *context = made;
+    return TW_OK;
+}
+
+tw_status tw_context_create(const tw_context_options *options, tw_context **context) {
+    return tw_context_create_on(&tw_cuda_driver, options, context);
+}
+
+void tw_context_destroy(tw_context *context) {
+    if (!context) return;
+    for (int index = 0; index < TW_MAX_GPUS; index++) {
+        tw_gpu *gpu = context->gpus[index];
+        tw_site site;
+        if (!gpu) continue;
+        if (tw_enter(context, (tw_device){TW_CUDA, index}, NULL, &site) == TW_OK) {
+            tw_kernels_unload(gpu);
+            tw_leave(&site, TW_OK);
+        }
+        gpu->driver->close(gpu);
+        free(gpu);
+    }
+    pthread_mutex_destroy(&context->opening);
+    free(context);
+}
+
+tw_status tw_device_count(tw_context *context, tw_device_type type, int *count) {
+    TW_REQUIRE_POINTER(context);
+    TW_REQUIRE_POINTER(count);
+    *count = type == TW_CPU;
+    if (type == TW_CUDA) return context->driver->count(count);
+    return type == TW_CPU
+               ? TW_OK
+               : TW_FAIL(TW_ERROR_VALUE, "the device type is %d, which is no tw_device_type", (int)type);
+}
+
+static tw_status open_gpu(tw_context *context, int index) {
+    tw_gpu *gpu = calloc(1, sizeof *gpu);
+    if (!gpu) return TW_FAIL(TW_ERROR_MEMORY, "no memory for a device");
+    gpu->driver = context->driver;
+    gpu->index = index;
+    tw_status status = gpu->driver->find_compiler(context->nvrtc_path, &gpu->compiler);
+    if (status == TW_OK) status = gpu->driver->open(gpu);
+    if (status == TW_OK)
+        context->gpus[index] = gpu;
+    else
+        free(gpu);
+    return status;
+}
+
+static tw_status find_gpu(tw_context *context, tw_device device, tw_gpu **gpu) {
+    const bool in_range = device.index >= 0 && device.index < TW_MAX_GPUS;
+    *gpu = device.type == TW_CUDA && in_range ? context->gpus[device.index] : NULL;
+    if (*gpu) return TW_OK;
+    int count = 0;
+    TW_TRY(tw_device_count(context, device.type, &count));
+    if (!in_range || device.index >= count)
+        return TW_FAIL(TW_ERROR_UNAVAILABLE, "there is no cuda:%d; the machine has %d CUDA devices",
+                       device.index, count);
+    pthread_mutex_lock(&context->opening);
+    const tw_status status = context->gpus[device.index] ? TW_OK : open_gpu(context, device.index);
+    pthread_mutex_unlock(&context->opening);
+    *gpu = context->gpus[device.index];
+    return status;
+}
+
+tw_status tw_enter(tw_context *context, tw_device device, tw_stream stream, tw_site *site) {
+    TW_REQUIRE_POINTER(context);
+    *site = (tw_site){.context = context, .device = device, .stream = stream};
+    if (device.type == TW_CPU) {
+        tw_cpu_target(context->options.cpu_threads, &site->cpu);
+        return TW_OK;
+    }
+    TW_TRY(find_gpu(context, device, &site->gpu));
+    return site->gpu->driver->enter(site->gpu, &site->switched);
+}
+
+tw_status tw_leave(const tw_site *site, tw_status status) {
+    if (site->switched) site->gpu->driver->leave();
+    return status;
+}
+
+tw_status tw_device_describe(tw_context *context, tw_device device, tw_device_info *info) {
+    TW_REQUIRE_POINTER(info);
+    tw_site site;
+    TW_TRY(tw_enter(context, device, NULL, &site));
+    const tw_gpu *gpu = site.gpu;
+    if (gpu) {
+        *info = (tw_device_info){.processors = gpu->target.processors, .memory_bytes = gpu->memory_bytes};
+        snprintf(info->name, sizeof info->name, "%s", gpu->name);
+        snprintf(info->target, sizeof info->target, "%s", gpu->target.name);
+        snprintf(info->compiler, sizeof info->compiler, "%s", gpu->compiler.path);
+    } else {
+        tw_cpu_describe(context->options.cpu_threads, info);
+    }
+    return tw_leave(&site, TW_OK);
+}

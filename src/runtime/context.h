@@ -1,0 +1,41 @@
+/* A context's devices, and holding one for the length of a call. */
+#pragma once
+
+#include "gpu/driver.h"
+
+#include <pthread.h>
+
+enum { TW_MAX_GPUS = 64 };
+
+struct tw_context {
+    const tw_driver *driver; /* serves TW_CUDA */
+    tw_context_options options;
+    pthread_mutex_t opening;
+    _Atomic(tw_gpu *) gpus[TW_MAX_GPUS];
+    char nvrtc_path[];
+};
+
+tw_status tw_context_create_on(const tw_driver *driver, const tw_context_options *options,
+                               tw_context **context);
+
+/* Where a call runs. */
+typedef struct tw_site {
+    tw_context *context;
+    tw_device device;
+    tw_stream stream;
+    tw_gpu *gpu; /* NULL on the CPU */
+    bool switched;
+    tw_target cpu;
+} tw_site;
+
+/* Opens the device if this is its first use, and makes it the thread's until tw_leave. */
+tw_status tw_enter(tw_context *context, tw_device device, tw_stream stream, tw_site *site);
+/* Passes `status` through. */
+tw_status tw_leave(const tw_site *site, tw_status status);
+
+static inline const tw_target *tw_site_target(const tw_site *site) {
+    return site->gpu ? &site->gpu->target : &site->cpu;
+}
+
+tw_status tw_scratch_allocate(const tw_site *site, size_t bytes, void **block);
+void tw_scratch_free(const tw_site *site, void *block);

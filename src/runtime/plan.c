@@ -1,0 +1,144 @@
+/* Plans as the public API has them: inspected, forced and reused. */
+#include "runtime/plan.h"
+
+#include "core/status.h"
+#include "gpu/kernels.h"
+#include "runtime/call.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+static tw_status make(tw_plan *plan, const tw_plan_options *options) {
+    plan->runnable = !options->target;
+    if (options->target) {
+        TW_TRY(tw_target_named(options->target, &plan->target));
+    } else {
+        tw_site site;
+        TW_TRY(tw_enter(plan->context, plan->device, NULL, &site));
+        plan->target = *tw_site_target(&site);
+        tw_leave(&site, TW_OK);
+    }
+    tw_config forced;
+    TW_TRY(tw_config_parse(tw_problem_knobs(&plan->problem, &plan->target),
+                           options->config ? options->config : "", &forced));
+    return tw_problem_plan(&plan->problem, &plan->target, &forced, &plan->schedule);
+}
+
+tw_status tw_plan_create(tw_context *context, const tw_problem *problem, tw_device device,
+                         const tw_plan_options *options, tw_plan **plan) {
+    TW_REQUIRE_POINTER(plan);
+    *plan = NULL;
+    TW_REQUIRE_POINTER(context);
+    TW_REQUIRE_POINTER(problem);
+    tw_plan_options given;
+    TW_TRY(tw_read_options(&given, sizeof given, options));
+    tw_plan made = {.context = context, .device = device, .problem = *problem};
+    TW_TRY(make(&made, &given));
+    *plan = malloc(sizeof made);
+    if (!*plan) return TW_FAIL(TW_ERROR_MEMORY, "no memory for a plan");
+    **plan = made;
+    return TW_OK;
+}
+
+void tw_plan_destroy(tw_plan *plan) {
+    free(plan);
+}
+
+size_t tw_plan_config(const tw_plan *plan, char *text, size_t capacity) {
+    tw_text out = tw_text_over(text, capacity);
+    tw_config_print(&out, tw_problem_knobs(&plan->problem, &plan->target), &plan->schedule.chosen);
+    return out.length;
+}
+
+size_t tw_plan_describe(const tw_plan *plan, char *text, size_t capacity) {
+    tw_text out = tw_text_over(text, capacity);
+    if (!plan->schedule.steps) tw_text_add(&out, "nothing to do");
+    for (int s = 0; s < plan->schedule.steps; s++) {
+        const tw_step *step = &plan->schedule.step[s];
+        if (s) tw_text_add(&out, "; then ");
+        if (!plan->target.gpu) {
+            tw_text_add(&out, "%" PRId64 " tasks", step->blocks);
+            continue;
+        }
+        tw_variant_print(&out, &step->variant);
+        tw_text_add(&out, ", %" PRId64 " blocks of %d threads", step->blocks, step->threads);
+        if (step->shared_bytes) tw_text_add(&out, " and %d shared bytes", step->shared_bytes);
+    }
+    return out.length;
+}
+
+/* Counts through the knobs' values like an odometer. */
+static bool next_combination(const tw_knob *knobs, int *index) {
+    for (int k = 0; knobs[k].name; k++) {
+        if (tw_knob_value(&knobs[k], ++index[k]) != TW_UNSET) return true;
+        index[k] = 0;
+    }
+    return false;
+}
+
+tw_status tw_plan_alternatives(const tw_plan *plan, tw_status (*visit)(void *user, const tw_plan *plan),
+                               void *user) {
+    TW_REQUIRE_POINTER(plan);
+    TW_REQUIRE_POINTER(visit);
+    const tw_knob *knobs = tw_problem_knobs(&plan->problem, &plan->target);
+    tw_plan other = *plan;
+    int index[TW_MAX_KNOBS] = {0};
+    do {
+        tw_config forced;
+        tw_config_clear(&forced);
+        for (int k = 0; knobs[k].name; k++)
+            forced.value[k] = tw_knob_value(&knobs[k], index[k]);
+        bool wanted = tw_problem_plan(&plan->problem, &plan->target, &forced, &other.schedule) == TW_OK;
+        /* A knob that the planner never asked about gives the same plan at each of its values. */
+        for (int k = 0; knobs[k].name; k++)
+            wanted &= other.schedule.chosen.value[k] != TW_UNSET || index[k] == 0;
+        if (wanted) TW_TRY(visit(user, &other));
+    } while (next_combination(knobs, index));
+    return TW_OK;
+}
+
+tw_status tw_plan_compile(const tw_plan *plan) {
+    TW_REQUIRE_POINTER(plan);
+    if (!plan->target.gpu) return TW_OK;
+    tw_compiler compiler;
+    TW_TRY(plan->context->driver->find_compiler(plan->context->nvrtc_path, &compiler));
+    for (int s = 0; s < plan->schedule.steps; s++) {
+        tw_image image;
+        TW_TRY(tw_kernel_image(&compiler, &plan->target, &plan->schedule.step[s].variant, &image));
+        free(image.data);
+    }
+    return TW_OK;
+}
+
+static tw_status bind(const tw_plan *plan, void *const data[TW_MAX_OPERANDS], tw_call *call) {
+    call->problem = plan->problem;
+    for (int slot = 0; slot < TW_MAX_OPERANDS; slot++) {
+        const tw_layout *layout = &plan->problem.operand[slot];
+        call->data[slot] = tw_has(plan->problem.present, slot) ? data[slot] : NULL;
+        if (!tw_has(plan->problem.present, slot) || !layout->count) continue;
+        if (!data[slot] || (int64_t)((uintptr_t)data[slot] % TW_BOUNDARY) != layout->offset)
+            return TW_FAIL(
+                TW_ERROR_VALUE, "%s is at %p, but the plan is for %" PRId64 " bytes past a multiple of %d",
+                tw_family_of(&plan->problem)->operands[slot], data[slot], layout->offset, TW_BOUNDARY);
+    }
+    uint32_t tangled = 0;
+    TW_TRY(tw_call_overlaps(call, &tangled));
+    if (plan->schedule.steps && (tangled || call->problem.in_place != plan->problem.in_place))
+        return TW_FAIL(TW_ERROR_VALUE, "the plan is for %s",
+                       plan->problem.in_place ? "an out that is its first input"
+                                              : "an out that overlaps no input");
+    return TW_OK;
+}
+
+tw_status tw_plan_run(const tw_plan *plan, void *const data[TW_MAX_OPERANDS], tw_stream stream) {
+    TW_REQUIRE_POINTER(plan);
+    TW_REQUIRE_POINTER(data);
+    if (!plan->runnable)
+        return TW_FAIL(TW_ERROR_VALUE, "the plan is for the target %s, not for a device", plan->target.name);
+    tw_call call;
+    tw_site site;
+    TW_TRY(bind(plan, data, &call));
+    TW_TRY(tw_enter(plan->context, plan->device, stream, &site));
+    tw_schedule schedule = plan->schedule;
+    return tw_leave(&site, tw_launch(&site, &schedule, call.data));
+}

@@ -1,0 +1,41 @@
+set(cuda_places HINTS ${python_folders} /usr/local/cuda PATH_SUFFIXES nvidia/cu13/include nvidia/cu13/lib include lib64)
+find_path(CUDA_HEADERS nvrtc.h ${cuda_places} REQUIRED)
+find_path(NVRTC_FOLDER NAMES libnvrtc.so.13 libnvrtc.so.12 ${cuda_places} REQUIRED)
+
+file(GLOB test_sources CONFIGURE_DEPENDS c/*.c)
+add_executable(tilewright_tests ${test_sources} sim/driver.c sim/machine.c)
+set_target_properties(tilewright_tests PROPERTIES ENABLE_EXPORTS ON) # simulated kernels call back into it
+target_include_directories(tilewright_tests PRIVATE sim ../src)
+target_include_directories(tilewright_tests SYSTEM PRIVATE ${CUDA_HEADERS})
+target_compile_definitions(
+  tilewright_tests PRIVATE NVRTC_FOLDER="${NVRTC_FOLDER}" SIM_COMPILER="${CMAKE_C_COMPILER}"
+                           SIM_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}/sim" SIM_SOURCES="${PROJECT_SOURCE_DIR}/src")
+target_link_libraries(tilewright_tests PRIVATE verify Threads::Threads ${CMAKE_DL_LIBS})
+
+function(add_suites)
+  cmake_parse_arguments(PARSE_ARGV 0 arg "" "" ON)
+  foreach(suite IN LISTS arg_UNPARSED_ARGUMENTS)
+    foreach(back_end IN LISTS arg_ON)
+      add_test(NAME ${suite}.${back_end} COMMAND tilewright_tests ${suite} ${back_end})
+      set_tests_properties(${suite}.${back_end} PROPERTIES SKIP_RETURN_CODE 77
+                           ENVIRONMENT "TILEWRIGHT_CACHE_DIR=${PROJECT_BINARY_DIR}/kernels;OMP_WAIT_POLICY=passive")
+    endforeach()
+  endforeach()
+endfunction()
+
+# The simulator needs the sanitizers' run-time libraries, and the CUDA driver does not start under them.
+set(operator_suites variants band calls)
+if(TILEWRIGHT_SANITIZE)
+  add_suites(${operator_suites} ON sim32 sim64 cpu)
+  add_suites(errors text overlap floats limits cache ON cpu)
+else()
+  add_suites(compile ON sm_80 sm_90 sm_100)
+  add_suites(${operator_suites} threads ON cuda cpu)
+endif()
+
+add_executable(bench_launch ../bench/launch.c)
+target_include_directories(bench_launch SYSTEM PRIVATE ${CUDA_HEADERS})
+target_link_libraries(bench_launch PRIVATE tilewright ${CMAKE_DL_LIBS})
+add_executable(causal_mask ../examples/causal_mask.c)
+target_link_libraries(causal_mask PRIVATE tilewright)
+set_target_properties(bench_launch causal_mask PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

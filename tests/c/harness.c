@@ -1,0 +1,104 @@
+#include "harness.h"
+
+#include "driver.h"
+#include "runtime/context.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { EXIT_SKIP = 77, MOST_FAILURES = 20 };
+
+tw_context *context;
+tw_device device;
+const char *back_end;
+static _Atomic int passed, failed;
+static uint64_t random_state;
+
+static const struct {
+    const char *name;
+    void (*run)(void);
+} suites[] = {
+    {"variants", test_variants}, {"compile", test_compile}, {"band", test_band},
+    {"calls", test_calls},       {"errors", test_errors},   {"text", test_text},
+    {"overlap", test_overlap},   {"floats", test_floats},   {"limits", test_limits},
+    {"cache", test_cache},       {"threads", test_threads},
+};
+
+bool check_that(bool holds, const char *file, int line, const char *format, ...) {
+    if (holds) {
+        passed++;
+        return true;
+    }
+    va_list list;
+    va_start(list, format);
+    fprintf(stderr, "%s:%d: ", file, line);
+    vfprintf(stderr, format, list);
+    fputc('\n', stderr);
+    va_end(list);
+    if (++failed == MOST_FAILURES) _Exit(1);
+    return false;
+}
+
+void check_error(tw_status found, tw_status wanted, const char *words, const char *file, int line) {
+    check_that(found == wanted && strstr(tw_last_error(), words), file, line,
+               "status %d and '%s', not %d and '%s'", found, tw_last_error(), wanted, words);
+}
+
+void check_problem(const char *config, const char *format, ...) {
+    char line[4096];
+    va_list list;
+    va_start(list, format);
+    vsnprintf(line, sizeof line, format, list);
+    va_end(list);
+    CHECK_THAT(verify_line(context, device, line, config, (uint64_t)draw(INT64_MAX)), "%s [%s]: %s", line,
+               config ? config : "", verify_error());
+}
+
+tw_plan *plan_line(const char *line, const char *config, const char *target, tw_problem **problem) {
+    const tw_plan_options options = {sizeof options, config, target};
+    tw_plan *plan = NULL;
+    if (!CHECK_THAT(tw_problem_parse(line, problem) == TW_OK &&
+                        tw_plan_create(context, *problem, device, &options, &plan) == TW_OK,
+                    "%s: %s", line, tw_last_error()))
+        _Exit(1);
+    return plan;
+}
+
+int64_t draw(int64_t count) {
+    return (int64_t)(next_random(&random_state) % (uint64_t)count);
+}
+
+static long setting(const char *name) {
+    return getenv(name) ? strtol(getenv(name), NULL, 10) : 1;
+}
+
+int scaled(int cases) {
+    return cases * (int)setting("TILEWRIGHT_TEST_SCALE");
+}
+
+int main(int argc, char **argv) {
+    back_end = argc > 2 ? argv[2] : "cpu";
+    random_state = (uint64_t)setting("TILEWRIGHT_TEST_SEED");
+    const bool simulated = strncmp(back_end, "sim", 3) == 0, cuda = strcmp(back_end, "cuda") == 0;
+    const tw_context_options options = {.size = sizeof options, .cpu_threads = 3, .nvrtc_path = NVRTC_FOLDER};
+    device = (tw_device){simulated || cuda ? TW_CUDA : TW_CPU, strcmp(back_end, "sim64") == 0};
+    if (!CHECK_OK(tw_context_create_on(simulated ? &sim_driver : &tw_cuda_driver, &options, &context)))
+        return 1;
+    int devices = 0, ran = 0;
+    if (cuda && tw_device_count(context, TW_CUDA, &devices) != TW_OK) {
+        printf("skipped: %s\n", tw_last_error());
+        tw_context_destroy(context);
+        return EXIT_SKIP;
+    }
+    for (int s = 0; s < TW_COUNT(suites); s++)
+        if (argc > 1 && strcmp(argv[1], suites[s].name) == 0) {
+            suites[s].run();
+            ran++;
+        }
+    CHECK_THAT(ran, "no such suite");
+    tw_context_destroy(context);
+    printf("%d checks held, %d did not\n", passed, failed);
+    return failed != 0;
+}

@@ -1,0 +1,68 @@
+/* Plans for problems too large to run here. */
+#include "harness.h"
+#include "runtime/plan.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+static void check_launches(const char *line, const char *name) {
+    tw_problem *problem = NULL;
+    tw_plan *plan = plan_line(line, NULL, name, &problem);
+    const tw_target *target = &plan->target;
+    for (const tw_step *step = plan->schedule.step; step < plan->schedule.step + plan->schedule.steps; step++)
+        CHECK_THAT(step->blocks >= 1 && step->blocks <= target->max_blocks &&
+                       step->threads <= target->max_threads &&
+                       step->blocks * step->threads <= target->max_launch_threads &&
+                       step->shared_bytes <= target->max_shared,
+                   "%s on %s", line, name);
+    tw_plan_destroy(plan);
+    tw_problem_destroy(problem);
+}
+
+static void dividers(void) {
+    for (int round = 0; round < scaled(200000); round++) {
+        const bool wide = draw(2);
+        const int bits = wide ? 63 : 31;
+        const u64 limit = ((u64)1 << bits) - 1,
+                  size = 1 + (u64)draw((int64_t)(limit >> (1 + draw(bits - 1))));
+        u64 n = draw(2) ? limit : (u64)draw((int64_t)limit);
+        if (draw(2) && n >= size) n -= n % size + (u64)draw(2);
+        const tw_divider d = tw_make_divider((int64_t)size, wide);
+        CHECK_THAT((wide || d.magic <= UINT32_MAX) &&
+                       (u64)((unsigned __int128)(2 * n) * d.magic >> (bits + 1) >> d.shift) == n / size,
+                   "%lu / %lu", n, size);
+    }
+}
+
+static void few_variants(void) {
+    tw_variant seen[64];
+    int count = 0;
+    for (int round = 0; round < 1000 && count < TW_COUNT(seen); round++) {
+        char line[128];
+        snprintf(line, sizeof line, "triu float16 %" PRId64 "x%" PRId64 "x%" PRId64 " k=%" PRId64,
+                 1 + draw(8), 1 + draw(4000), 1 + draw(4000), draw(9));
+        tw_problem *problem = NULL;
+        tw_plan *plan = plan_line(line, NULL, "sm_90", &problem);
+        seen[count] = plan->schedule.step[0].variant;
+        int first = 0;
+        while (memcmp(&seen[first], &seen[count], sizeof seen[0]) != 0)
+            first++;
+        count += first == count;
+        tw_plan_destroy(plan);
+        tw_problem_destroy(problem);
+    }
+    CHECK_THAT(count <= 6, "1000 shapes need %d kernels", count);
+}
+
+void test_limits(void) {
+    static const char *const targets[] = {"sm_80", "sm_90", "sm_100", "gfx90a", "gfx942"};
+    static const char *const lines[] = {"triu int8 100000x100000", "triu complex128 100000x100000 inplace=1",
+                                        "tril float32 3000000x3000000.T out=3000000x3000000",
+                                        "triu int8 100000x100000 out=100000x100000@200000,2",
+                                        "triu bool 1099511627776x2x2"};
+    for (int t = 0; t < TW_COUNT(targets); t++)
+        for (int l = 0; l < TW_COUNT(lines); l++)
+            check_launches(lines[l], targets[t]);
+    dividers();
+    few_variants();
+}

@@ -1,0 +1,42 @@
+"""Arrays of more than 2^32 elements, checked to the last one."""
+
+import numpy as np
+import pytest
+
+import tilewright as tw
+
+N = 65537
+
+
+def test_triu_on_the_cpu():
+    row = np.ones(N, bool)
+    result = tw.triu(np.broadcast_to(row, (N, N)))
+    for i in range(N):
+        assert not result[i, :i].any() and result[i, i:].all()
+    tw.tril(result, 5, out=result)
+    assert np.count_nonzero(result) == 6 * N - 15
+    assert result[-1, -1] and result[-6, -1]
+
+
+def blocks(torch, x):
+    """Each block of rows, with j - i."""
+    for first in range(0, len(x), 4096):
+        block = x[first : first + 4096]
+        i = torch.arange(first, first + len(block), device="cuda", dtype=torch.int32)
+        yield block, torch.arange(x.shape[1], device="cuda", dtype=torch.int32) - i[:, None]
+
+
+@pytest.mark.parametrize("transposed", [False, True])
+def test_triu_on_the_gpu(gpu, transposed):
+    x = gpu.ones(N, N, dtype=gpu.bool, device="cuda")
+    for block, diagonal in blocks(gpu, tw.triu(x.T if transposed else x, out=gpu.empty_like(x))):
+        assert gpu.equal(block, diagonal >= 0)
+
+
+def test_triu_in_place_on_the_gpu(gpu):
+    gpu.cuda.empty_cache()
+    if gpu.cuda.mem_get_info()[0] < 48 << 30:
+        pytest.skip("needs 48 GiB on the GPU")
+    x = gpu.full((100_000, 100_000), -gpu.inf, device="cuda")
+    for block, diagonal in blocks(gpu, tw.triu(x, 1, out=x)):
+        assert gpu.equal(block, gpu.where(diagonal > 0, -gpu.inf, 0))

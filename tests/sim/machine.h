@@ -1,0 +1,31 @@
+/* A GPU made of fibres. The simulated kernels and the simulator's driver both include this. */
+#pragma once
+
+#include "device/base.h"
+
+#define SIM_EXPORT __attribute__((visibility("default")))
+
+typedef struct sim_launch {
+    void (*kernel)(const void *args);
+    const void *args;
+    u32 blocks, threads, cluster, shared_bytes, warp;
+} sim_launch;
+
+/* Runs a grid to its end: a few clusters at a time, started and interleaved in an order drawn from `random`.
+ * False if it deadlocks. */
+bool sim_run(const sim_launch *launch, u64 *random);
+
+typedef struct sim_place {
+    u32 thread, threads, block, blocks;
+    bool awaited; /* has called tw_await_stream */
+} sim_place;
+
+/* The rest are for the running GPU thread. */
+SIM_EXPORT sim_place *sim_here(void);
+/* The shared memory of the block of this `rank` in the cluster. */
+SIM_EXPORT char *sim_shared(u32 rank);
+SIM_EXPORT void sim_block_barrier(void);
+SIM_EXPORT void sim_cluster_barrier(void);
+/* Every lane of the warp must call it. */
+SIM_EXPORT u32 sim_shuffle(u32 value, u32 lane);
+SIM_EXPORT void sim_yield(void);

@@ -1,0 +1,60 @@
+/* The simulator's side of src/device/cuda/platform.h. */
+#pragma once
+
+#include "machine.h"
+
+#include <assert.h>
+
+#define TW_KERNEL(name, args_type, max_threads)                                                              \
+    static void name(args_type args);                                                                        \
+    SIM_EXPORT void sim_entry(const void *args) {                                                            \
+        assert(tw_threads() <= (max_threads));                                                               \
+        name(*(const args_type *)args);                                                                      \
+    }                                                                                                        \
+    static void name(const args_type args)
+
+typedef struct tw_chunk {
+    _Alignas(16) u32 word[4];
+} tw_chunk;
+
+TW_INLINE u32 tw_thread(void) {
+    return sim_here()->thread;
+}
+TW_INLINE u32 tw_threads(void) {
+    return sim_here()->threads;
+}
+TW_INLINE u32 tw_block(void) {
+    return sim_here()->block;
+}
+TW_INLINE u32 tw_blocks(void) {
+    return sim_here()->blocks;
+}
+
+TW_INLINE void tw_await_stream(void) {
+    sim_here()->awaited = true;
+}
+
+TW_INLINE u32 tw_mulhi32(u32 a, u32 b) {
+    return (u32)((u64)a * b >> 32);
+}
+TW_INLINE u64 tw_mulhi64(u64 a, u64 b) {
+    return (u64)((unsigned __int128)a * b >> 64);
+}
+TW_INLINE u32 tw_funnel(u32 low, u32 high, u32 bits) {
+    return (u32)(((u64)high << 32 | low) >> bits);
+}
+
+TW_INLINE u32 tw_shift_left(u32 value, u32 bits) {
+    return bits < 32 ? value << bits : 0;
+}
+
+/* UndefinedBehaviorSanitizer checks the alignment. */
+TW_INLINE tw_chunk tw_load_chunk(const char *from) {
+    assert(sim_here()->awaited);
+    return *(const tw_chunk *)from;
+}
+
+TW_INLINE void tw_store_chunk(char *to, tw_chunk c) {
+    assert(sim_here()->awaited);
+    *(tw_chunk *)to = c;
+}
