@@ -65,7 +65,7 @@ $(VENV)/lint.stamp: requirements-lint.txt $(TOOLS)
 	touch $@
 
 lint: $(VENV)/lint.stamp native
-	$(BIN)clang-format --dry-run --Werror $(C_FILES)
+	@$(BIN)clang-format --dry-run --Werror $(C_FILES)
 	$(BIN)ruff format --check -q .
 	$(BIN)ruff check -q .
 	$(BIN)mypy
@@ -73,6 +73,7 @@ lint: $(VENV)/lint.stamp native
 
 format: $(VENV)/lint.stamp
 	$(BIN)clang-format -i $(C_FILES)
+	$(BIN)ruff check -q --fix-only --select I .
 	$(BIN)ruff format -q .
 
 clean:

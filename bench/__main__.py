@@ -47,9 +47,7 @@ def _best_peer(times: dict[str, float]) -> float:
 
 
 def _print_table(results: list[Result]) -> None:
-    print(
-        "\nGeometric mean of each contender's time over Tilewright's; then the worst case against the best peer."
-    )
+    print("\nEach contender's time over Tilewright's (geometric mean); the worst case against the best peer.")
     columns = [*PEERS, "best", "floor"]
     print(f"{'group':<16}{'cases':>6}" + "".join(f"{name:>9}" for name in columns) + "    worst")
     for group in dict.fromkeys(case.group for case, _ in results):

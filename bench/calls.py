@@ -38,7 +38,7 @@ def _compare(title: str, peer: Any, x: Any) -> None:
 def _first_call(statement: str) -> None:
     with tempfile.TemporaryDirectory() as cache:
         command = [sys.executable, "-c", FIRST_CALL.format(statement)]
-        environment = os.environ | {"TILEWRIGHT_CACHE_DIR": cache}
+        environment = os.environ | {"TILEWRIGHT_CACHE_DIR": cache, "CUDA_CACHE_DISABLE": "1"}
         cold, warm = (subprocess.check_output(command, env=environment, text=True).strip() for _ in range(2))
     print(f"first {statement}: {cold} ms with an empty kernel cache, {warm} ms with a warm one")
 

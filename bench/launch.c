@@ -18,7 +18,7 @@ static tw_context *context;
 static tw_tensor x, out;
 static CUstream stream;
 static CUfunction empty;
-static __typeof__(cuLaunchKernel) *launch;
+static __typeof__(&cuLaunchKernel) launch;
 
 static int bare(void) {
     return (int)launch(empty, 1, 1, 1, 32, 1, 1, 0, stream, NULL, NULL);
@@ -73,7 +73,7 @@ int main(void) {
             const double start = microseconds();
             for (int call = 0; call < CALLS; call++)
                 require(contenders[c].call());
-            times[c][round] = (microseconds() - start) / CALLS;
+            times[c][round] = (microseconds() - start) / (double)CALLS;
             require((int)tw_synchronize(context, gpu, stream));
         }
     for (int c = 0; c < CONTENDERS; c++) {

@@ -89,6 +89,9 @@ typedef struct tw_tensor {
 /* A row-major tensor. A bad rank or shape is reported by the call that is given the tensor. */
 TW_API tw_tensor tw_dense(void *data, tw_dtype dtype, tw_device device, int rank, const int64_t *shape);
 
+/* Makes `tensor` dense, with its axes in the order of its present strides. An axis of stride 0 keeps its
+ * row-major place. */
+TW_API void tw_pack(tw_tensor *tensor);
 /* Fails if a tensor of this shape and these strides cannot be an output, because it may overlap itself. */
 TW_API tw_status tw_check_output(const tw_tensor *out);
 

@@ -23,7 +23,8 @@ static long double read_float(tw_dtype dtype, const unsigned char *element, size
     uint64_t bits = 0;
     memcpy(&bits, element, size);
     const float_format f = format_of(dtype);
-    const uint64_t sign = UINT64_C(1) << (8 * size - 1), one = UINT64_C(1) << (f.precision - 1);
+    if (!f.precision) return NAN;
+    const uint64_t sign = UINT64_C(1) << (8 * size - 1), one = (UINT64_C(1) << f.precision) / 2;
     const uint64_t exponent = bits % sign / one, fraction = bits % one;
     long double value =
         exponent ? ldexpl((long double)(one + fraction), (int)exponent + f.least_exponent - f.precision)

@@ -36,8 +36,9 @@ static bool dtype_by_name(const char *name, array *a) {
 
 static bool set_rank(const char *name, array *a, int rank) {
     a->tensor.rank = rank;
-    return rank <= TW_MAX_RANK || PyErr_Format(PyExc_ValueError, "%s has rank %d; the rank must be 0 to %d",
-                                               name, rank, TW_MAX_RANK);
+    if (rank >= 0 && rank <= TW_MAX_RANK) return true;
+    PyErr_Format(PyExc_ValueError, "%s has rank %d; the rank must be 0 to %d", name, rank, TW_MAX_RANK);
+    return false;
 }
 
 static bool from_dltensor(const char *name, const DLTensor *from, array *a) {
@@ -56,7 +57,9 @@ static bool from_dltensor(const char *name, const DLTensor *from, array *a) {
     uint64_t dense = 1;
     for (int axis = t->rank; axis-- > 0; dense *= (uint64_t)from->shape[axis]) {
         t->shape[axis] = from->shape[axis];
-        t->strides[axis] = from->strides ? from->strides[axis] : (int64_t)dense;
+        const uint64_t stride = from->strides ? (uint64_t)from->strides[axis] : dense;
+        /* CuPy divides a negative byte stride by the element size as if it were unsigned. */
+        t->strides[axis] = (int64_t)(stride << 4) >> 4;
     }
     for (t->dtype = 0; t->dtype < TW_DTYPE_COUNT; t->dtype++)
         if (type_codes[t->dtype].code == from->dtype.code &&

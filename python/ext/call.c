@@ -1,15 +1,11 @@
 /* What every operator's binding does: take arrays, make results, pick the stream, and clean up. */
 #include "ext.h"
 
-#include <sys/mman.h>
-#include <unistd.h>
-
 /* The second takes its scratch memory from the library of the call in progress. */
 static tw_context *plain_context, *borrowing_context;
 static _Thread_local call *working;
 
-/* Takes the reference to `object`, which is NULL after an error. */
-static array *hold(call *c, const char *name, PyObject *object, bool may_detour) {
+const array *hold_array(call *c, const char *name, PyObject *object, bool may_detour) {
     c->outcome = FAILED;
     if (!object) return NULL;
     array *a = &c->arrays[c->count++];
@@ -23,13 +19,11 @@ static array *hold(call *c, const char *name, PyObject *object, bool may_detour)
 /* The array lives until the call ends. Its allocator then reuses it only for later work on the same stream.
  */
 static void *borrow_scratch(void *user, size_t bytes, tw_device device, tw_stream stream) {
-    (void)user, (void)device, (void)stream;
+    (void)user, (void)stream;
     call *c = working;
     PyEval_RestoreThread(c->thread);
-    const array *a = hold(c, "scratch",
-                          PyObject_CallMethod(c->library->adapter, "scratch", "On",
-                                              c->arrays[c->count - 1].object, (Py_ssize_t)bytes),
-                          false);
+    const array *a = make_result(c, &c->arrays[c->count - 1],
+                                 tw_dense(NULL, TW_UINT8, device, 1, &(int64_t){(int64_t)bytes}));
     if (!a) PyErr_Clear();
     working = c;
     c->thread = PyEval_SaveThread();
@@ -72,7 +66,7 @@ bool begin_call(call *c, const signature *s, arguments given) {
 const array *take_input(call *c, int parameter) {
     const char *name = c->signature->parameters[parameter];
     PyObject *object = c->bound[parameter];
-    const library *l = library_of(name, object);
+    library *l = library_of(name, object);
     if (l && c->library && l != c->library) {
         PyErr_Format(PyExc_TypeError,
                      "%s is a %R but an earlier argument is a %R; all arrays must be from one library", name,
@@ -80,7 +74,7 @@ const array *take_input(call *c, int parameter) {
         l = NULL;
     }
     if (l) c->library = l;
-    return hold(c, name, l ? Py_NewRef(object) : NULL, c->given.self != Py_None);
+    return hold_array(c, name, l ? Py_NewRef(object) : NULL, c->given.self != Py_None);
 }
 
 const array *take_output(call *c, int parameter) {
@@ -89,30 +83,6 @@ const array *take_output(call *c, int parameter) {
     c->outcome = FAILED;
     PyErr_Format(PyExc_ValueError, "%s is read-only", c->signature->parameters[parameter]);
     return NULL;
-}
-
-/* Faulting a fresh result in, 4 KiB at a time, takes several times as long as computing it. NumPy asks for
- * huge pages in the same way, from the same size on. */
-static void prefer_huge_pages(const tw_tensor *dense) {
-    size_t bytes = tw_dtype_size(dense->dtype);
-    for (int axis = 0; axis < dense->rank; axis++)
-        bytes *= (size_t)dense->shape[axis];
-    if (bytes < 4 << 20) return;
-    const size_t skipped = -(uintptr_t)dense->data % (size_t)sysconf(_SC_PAGESIZE);
-    madvise((char *)dense->data + skipped, bytes - skipped, MADV_HUGEPAGE);
-}
-
-static const array *hold_result(call *c, PyObject *object) {
-    /* A mode such as PyTorch's FakeTensorMode may answer with an array that has no memory. */
-    if (object && Py_TYPE(object) != Py_TYPE(c->arrays[0].object) && !library_of("the result", object))
-        Py_CLEAR(object);
-    const array *a = hold(c, "the result", object, false);
-    if (a && c->library->kind == TORCH && a->tensor.device.type == TW_CPU) prefer_huge_pages(&a->tensor);
-    return a;
-}
-
-const array *make_like(call *c, const array *model) {
-    return hold_result(c, PyObject_CallFunctionObjArgs(c->library->empty_like, model->object, NULL));
 }
 
 static bool find_stream(call *c, const array *a) {

@@ -46,11 +46,12 @@ typedef enum library_kind { NUMPY, TORCH, CUPY, JAX, OTHER, LIBRARY_COUNT } libr
 
 typedef struct library {
     library_kind kind;
-    PyObject *adapter; /* a _libraries.Library */
-    PyObject *empty_like;
+    PyObject *adapter;                     /* a _libraries.Library */
+    PyObject *dtypes[TW_DTYPE_COUNT];      /* the library's own objects, fetched on demand */
+    PyObject *plain_type, *plain_empty[2]; /* see _libraries.Library */
     /* PyTorch's */
     const DLPackExchangeAPI *exchange;
-    PyObject *forward_ad, *is_grad_enabled, *increment_version;
+    PyObject *forward_ad, *is_grad_enabled, *increment_version, *current_device;
 } library;
 
 /* The module tilewright._libraries, and interned attribute names. */
@@ -60,7 +61,7 @@ extern struct attribute_names {
 } names;
 
 bool start_libraries(void);
-const library *library_of(const char *name, PyObject *object);
+library *library_of(const char *name, PyObject *object);
 
 /* ---- arrays.c ---- */
 
@@ -86,7 +87,7 @@ typedef struct call {
     const signature *signature;
     arguments given;
     PyObject *bound[MAX_PARAMETERS];
-    const library *library;
+    library *library;
     outcome outcome;
     tw_context *context;
     tw_stream stream;
@@ -102,8 +103,8 @@ bool start_contexts(void);
 bool begin_call(call *c, const signature *s, arguments given);
 const array *take_input(call *c, int parameter);
 const array *take_output(call *c, int parameter);
-/* A new array with the shape, type and axis order of `model`. */
-const array *make_like(call *c, const array *model);
+/* Takes the reference to `object`, which is NULL after an error. */
+const array *hold_array(call *c, const char *name, PyObject *object, bool may_detour);
 /* Sets c->context and c->stream, and releases the GIL until end_work. */
 bool begin_work(call *c);
 bool end_work(call *c, tw_status status);
@@ -111,6 +112,12 @@ bool end_work(call *c, tw_status status);
 PyObject *finish_call(call *c, PyObject *result);
 
 PyObject *raise_status(tw_status status);
+
+/* ---- results.c ---- */
+
+/* A new dense array from the library and device of `like`, with the type, shape and axis order of `wanted`.
+ */
+const array *make_result(call *c, const array *like, tw_tensor wanted);
 
 /* ---- the functions ---- */
 

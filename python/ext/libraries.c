@@ -35,16 +35,20 @@ static bool set_up_torch(library *l, PyObject *adapter) {
                             DLPACK_MAJOR_VERSION);
     return fetch(adapter, "forward_ad", &l->forward_ad) &&
            fetch(adapter, "is_grad_enabled", &l->is_grad_enabled) &&
+           fetch(adapter, "current_device", &l->current_device) &&
            fetch(adapter, "increment_version", &l->increment_version);
 }
 
-static const library *identify(const char *name, PyObject *object) {
+static library *identify(const char *name, PyObject *object) {
     PyObject *found = PyObject_CallMethod(glue, "identify", "sO", name, Py_TYPE(object)), *adapter = NULL;
     int kind = 0;
     bool ok = found && PyArg_ParseTuple(found, "iO", &kind, &adapter);
     library *l = &libraries[kind];
     if (ok && !l->adapter) {
-        ok = fetch(adapter, "empty_like", &l->empty_like) && (kind != TORCH || set_up_torch(l, adapter));
+        ok = fetch(adapter, "plain_type", &l->plain_type) &&
+             fetch(adapter, "plain_cpu_empty", &l->plain_empty[TW_CPU]) &&
+             fetch(adapter, "plain_cuda_empty", &l->plain_empty[TW_CUDA]) &&
+             (kind != TORCH || set_up_torch(l, adapter));
         l->kind = (library_kind)kind;
         l->adapter = ok ? Py_NewRef(adapter) : NULL;
     }
@@ -53,7 +57,7 @@ static const library *identify(const char *name, PyObject *object) {
     return ok ? l : NULL;
 }
 
-const library *library_of(const char *name, PyObject *object) {
+library *library_of(const char *name, PyObject *object) {
     PyObject *kind = PyDict_GetItem(kinds, (PyObject *)Py_TYPE(object));
     return kind ? &libraries[PyLong_AsLong(kind)] : identify(name, object);
 }

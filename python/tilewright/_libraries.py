@@ -1,4 +1,4 @@
-"""What the extension needs to know of each array library. None is imported until one of its arrays arrives."""
+"""What the extension needs to know of each array library. It imports none of them."""
 
 import functools
 import numbers
@@ -6,6 +6,8 @@ import os
 import sys
 from collections.abc import Callable
 from typing import Any, NoReturn
+
+Sizes = tuple[int, ...]
 
 DTYPES: list[str] = []  # the extension fills this in, in the order of tw_dtype
 
@@ -16,15 +18,22 @@ LEGACY_DEFAULT_STREAM = 1  # in the DLPack protocol, where 0 is not allowed
 class Library:
     """Any library with DLPack. Making a result also takes the array API."""
 
-    empty_like: Callable[[Any], Any]
+    # The extension makes results of the commonest array type itself, where the library has a quick way.
+    plain_type: type | None = None
+    plain_cpu_empty: Callable[..., Any] | None = None
+    plain_cuda_empty: Callable[..., Any] | None = None
 
-    def __init__(self) -> None:
-        self.empty_like = self._empty_like
+    def dtype(self, name: str) -> Any:
+        return name
 
-    def _empty_like(self, x: Any) -> Any:
-        if not hasattr(x, "__array_namespace__"):
-            raise TypeError(f"cannot make a {type(x).__name__}, which has no __array_namespace__; pass out=")
-        return x.__array_namespace__().empty_like(x)
+    def empty(self, like: Any, shape: Sizes, strides: Sizes, dtype: Any) -> Any:
+        """A dense array beside `like`. The strides are a wish."""
+        if not hasattr(like, "__array_namespace__"):
+            raise TypeError(
+                f"cannot make a {type(like).__name__}, which has no __array_namespace__; pass out="
+            )
+        space = like.__array_namespace__()
+        return space.empty(shape, dtype=getattr(space, dtype), device=like.device)
 
     def stream(self, x: Any) -> int | None:
         """The library's current stream. With None, the call uses the default stream and waits for it."""
@@ -42,9 +51,23 @@ class Library:
             raise TypeError(f"{name} cannot be exported through DLPack: {error}") from error
 
 
+def _empty_in_order(module: Any, shape: Sizes, strides: Sizes, dtype: Any) -> Any:
+    order = sorted(range(len(shape)), key=lambda axis: -strides[axis])
+    stored = module.empty([shape[axis] for axis in order], dtype)
+    return stored.transpose([order.index(axis) for axis in range(len(shape))])
+
+
 class NumPy(Library):
     def __init__(self) -> None:
-        self.empty_like = sys.modules["numpy"].empty_like
+        self.numpy = sys.modules["numpy"]
+        self.plain_type = self.numpy.ndarray
+        self.plain_cpu_empty = self.numpy.empty  # (shape, dtype), for row-major results
+
+    def dtype(self, name: str) -> Any:
+        return self.numpy.dtype(name)
+
+    def empty(self, like: Any, shape: Sizes, strides: Sizes, dtype: Any) -> Any:
+        return _empty_in_order(self.numpy, shape, strides, dtype)
 
 
 class Torch(Library):
@@ -53,13 +76,21 @@ class Torch(Library):
         if not hasattr(torch.Tensor, "__dlpack_c_exchange_api__"):
             raise RuntimeError(f"PyTorch is {torch.__version__}; Tilewright needs 2.10 or later")
         self.exchange_api = torch.Tensor.__dlpack_c_exchange_api__
-        self.empty_like = torch.empty_like
+        # What compiled code allocates with: (shape, strides, dtype), on the current device. It is the usual
+        # allocator without the argument parser and the dispatcher, which would be a seventh of a small call.
+        self.plain_type = torch.Tensor
+        self.plain_cpu_empty = getattr(torch._C._dynamo.guards, "_empty_strided_cpu", None)
+        self.plain_cuda_empty = getattr(torch._C._dynamo.guards, "_empty_strided_cuda", None)
+        self.current_device = torch._C._cuda_getDevice if torch.cuda.device_count() > 1 else None
         self.forward_ad = torch.autograd.forward_ad
         self.is_grad_enabled = torch.is_grad_enabled
         self.increment_version = torch._C._increment_version
 
-    def scratch(self, like: Any, size: int) -> Any:
-        return like.new_empty(size, dtype=self.torch.uint8)
+    def dtype(self, name: str) -> Any:
+        return getattr(self.torch, name)
+
+    def empty(self, like: Any, shape: Sizes, strides: Sizes, dtype: Any) -> Any:
+        return like.new_empty_strided(shape, strides, dtype=dtype)
 
     def detour(self, function: str, arguments: dict[str, Any]) -> Any:
         from . import _torch
@@ -76,15 +107,10 @@ class Torch(Library):
 class CuPy(Library):
     def __init__(self) -> None:
         self.cupy = sys.modules["cupy"]
-        self.empty_like = self._empty_like
 
-    def _empty_like(self, x: Any) -> Any:
-        with x.device:
-            return self.cupy.empty_like(x)
-
-    def scratch(self, like: Any, size: int) -> Any:
+    def empty(self, like: Any, shape: Sizes, strides: Sizes, dtype: Any) -> Any:
         with like.device:
-            return self.cupy.empty(size, "uint8")
+            return _empty_in_order(self.cupy, shape, strides, dtype)
 
     def stream(self, x: Any) -> int:
         return int(self.cupy.cuda.get_current_stream(x.device.id).ptr)
@@ -93,10 +119,10 @@ class CuPy(Library):
 class Jax(Library):
     """A result is a new array that is filled in before anything else can see it."""
 
-    def _empty_like(self, x: Any) -> Any:
+    def empty(self, like: Any, shape: Sizes, strides: Sizes, dtype: Any) -> Any:
         jax = sys.modules["jax"]
         with jax.ensure_compile_time_eval():
-            return jax.numpy.empty_like(x).block_until_ready()
+            return jax.numpy.empty(shape, dtype, device=like.device).block_until_ready()
 
     def export(self, name: str, x: Any) -> object:
         return super().export(name, x.block_until_ready())
@@ -148,7 +174,8 @@ def dtype_index(name: str, x: Any) -> int:
 
 def as_number(name: str, value: Any) -> complex:
     """A built-in number for a NumPy scalar, a Fraction or the like."""
-    number = value.item() if isinstance(value, getattr(sys.modules.get("numpy"), "generic", ())) else value
+    numpy = sys.modules.get("numpy")
+    number = value.item() if numpy and isinstance(value, numpy.generic) else value
     if isinstance(number, numbers.Integral):
         return int(number)
     if isinstance(number, numbers.Real):

@@ -10,12 +10,9 @@
 
 tw_tensor tw_dense(void *data, tw_dtype dtype, tw_device device, int rank, const int64_t *shape) {
     tw_tensor tensor = {.data = data, .dtype = dtype, .device = device, .rank = rank};
-    uint64_t stride = 1;
-    for (int a = rank <= TW_MAX_RANK ? rank : 0; a-- > 0;) {
+    for (int a = 0; rank <= TW_MAX_RANK && a < rank; a++)
         tensor.shape[a] = shape[a];
-        tensor.strides[a] = (int64_t)stride;
-        stride *= (uint64_t)shape[a];
-    }
+    tw_pack(&tensor);
     return tensor;
 }
 
@@ -68,7 +65,7 @@ tw_status tw_layout_finish(const char *name, tw_layout *layout) {
 }
 
 tw_status tw_layout_from_tensor(const char *name, const tw_tensor *tensor, tw_layout *layout) {
-    if (!tensor) return TW_FAIL(TW_ERROR_VALUE, "%s is NULL", name);
+
     if ((unsigned)tensor->dtype >= TW_DTYPE_COUNT)
         return TW_FAIL(TW_ERROR_TYPE, "%s has dtype %d, which is no tw_dtype", name, (int)tensor->dtype);
     if (tensor->rank < 0 || tensor->rank > TW_MAX_RANK)
@@ -101,28 +98,38 @@ tw_status tw_layout_check_output(const char *name, const tw_layout *layout) {
 }
 
 tw_status tw_check_output(const tw_tensor *out) {
+    TW_REQUIRE_POINTER(out);
     tw_layout layout;
     TW_TRY(tw_layout_from_tensor("out", out, &layout));
     return tw_layout_check_output("out", &layout);
 }
 
-tw_status tw_layout_pack(const char *name, tw_layout *layout, const tw_layout *model) {
-    int order[TW_MAX_RANK]; /* fastest first; an axis with no stride to go by keeps its row-major place */
-    for (int n = 0; n < layout->rank; n++)
-        order[n] = layout->rank - 1 - n;
-    for (int n = 0; model && n < layout->rank; n++)
-        for (int m = n + 1; m < layout->rank; m++) {
+/* `model` may be `strides` itself, or NULL for row-major. */
+static void pack(int rank, const int64_t *shape, const int64_t *model, int64_t *strides) {
+    int order[TW_MAX_RANK]; /* fastest first */
+    for (int n = 0; n < rank; n++)
+        order[n] = rank - 1 - n;
+    for (int n = 0; model && n < rank; n++)
+        for (int m = n + 1; m < rank; m++) {
             const int a = order[n], b = order[m];
-            if (model->strides[b] && tw_abs(model->strides[b]) < tw_abs(model->strides[a])) {
+            if (shape[a] > 1 && shape[b] > 1 && model[b] && tw_abs(model[b]) < tw_abs(model[a])) {
                 order[n] = b;
                 order[m] = a;
             }
         }
     uint64_t stride = 1;
-    for (int n = 0; n < layout->rank; n++) {
-        layout->strides[order[n]] = (int64_t)stride;
-        stride *= (uint64_t)layout->shape[order[n]];
+    for (int n = 0; n < rank; n++) {
+        strides[order[n]] = (int64_t)stride;
+        stride *= (uint64_t)tw_max(shape[order[n]], 1);
     }
+}
+
+void tw_pack(tw_tensor *tensor) {
+    if (tensor->rank <= TW_MAX_RANK) pack(tensor->rank, tensor->shape, tensor->strides, tensor->strides);
+}
+
+tw_status tw_layout_pack(const char *name, tw_layout *layout, const tw_layout *model) {
+    pack(layout->rank, layout->shape, model ? model->strides : NULL, layout->strides);
     layout->offset = 0;
     return tw_layout_finish(name, layout);
 }

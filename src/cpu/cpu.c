@@ -72,8 +72,13 @@ void tw_cpu_run(const tw_target *target, const tw_step *step, const void *args) 
             step->task(args, task);
         return;
     }
-    /* The team keeps one size, because GNU OpenMP ends and restarts threads when it changes. */
+    /* The team keeps one size, because GNU OpenMP ends and restarts threads when it changes. Tasks that run
+     * together are far apart, or their threads would queue to fault in the same huge page of a fresh result.
+     */
+    const int64_t team = target->processors, spread = (step->blocks + team - 1) / team;
 #pragma omp parallel for schedule(dynamic) num_threads(target->processors)
-    for (int64_t task = 0; task < step->blocks; task++)
-        step->task(args, task);
+    for (int64_t turn = 0; turn < team * spread; turn++) {
+        const int64_t task = turn % team * spread + turn / team;
+        if (task < step->blocks) step->task(args, task);
+    }
 }

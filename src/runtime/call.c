@@ -27,6 +27,7 @@ static device_name name_device(tw_device device) {
 
 tw_status tw_call_operand(tw_call *call, int slot, const tw_tensor *tensor) {
     const char *name = tw_family_of(&call->problem)->operands[slot];
+    if (!tensor) return TW_FAIL(TW_ERROR_VALUE, "%s is NULL", name);
     TW_TRY(tw_layout_from_tensor(name, tensor, &call->problem.operand[slot]));
     const tw_device device = tensor->device;
     if ((unsigned)device.type > TW_CUDA)

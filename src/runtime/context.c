@@ -62,7 +62,7 @@ tw_status tw_device_count(tw_context *context, tw_device_type type, int *count) 
                : TW_FAIL(TW_ERROR_VALUE, "the device type is %d, which is no tw_device_type", (int)type);
 }
 
-static tw_status open_gpu(tw_context *context, int index) {
+static tw_status open_gpu(tw_context *context, int index, tw_gpu **opened) {
     tw_gpu *gpu = calloc(1, sizeof *gpu);
     if (!gpu) return TW_FAIL(TW_ERROR_MEMORY, "no memory for a device");
     gpu->driver = context->driver;
@@ -70,7 +70,7 @@ static tw_status open_gpu(tw_context *context, int index) {
     tw_status status = gpu->driver->find_compiler(context->nvrtc_path, &gpu->compiler);
     if (status == TW_OK) status = gpu->driver->open(gpu);
     if (status == TW_OK)
-        context->gpus[index] = gpu;
+        context->gpus[index] = *opened = gpu;
     else
         free(gpu);
     return status;
@@ -86,9 +86,9 @@ static tw_status find_gpu(tw_context *context, tw_device device, tw_gpu **gpu) {
         return TW_FAIL(TW_ERROR_UNAVAILABLE, "there is no cuda:%d; the machine has %d CUDA devices",
                        device.index, count);
     pthread_mutex_lock(&context->opening);
-    const tw_status status = context->gpus[device.index] ? TW_OK : open_gpu(context, device.index);
-    pthread_mutex_unlock(&context->opening);
     *gpu = context->gpus[device.index];
+    const tw_status status = *gpu ? TW_OK : open_gpu(context, device.index, gpu);
+    pthread_mutex_unlock(&context->opening);
     return status;
 }
 
@@ -104,7 +104,7 @@ tw_status tw_enter(tw_context *context, tw_device device, tw_stream stream, tw_s
 }
 
 tw_status tw_leave(const tw_site *site, tw_status status) {
-    if (site->switched) site->gpu->driver->leave();
+    if (site->gpu && site->switched) site->gpu->driver->leave();
     return status;
 }
 

@@ -71,7 +71,8 @@ int64_t draw(int64_t count) {
 }
 
 static long setting(const char *name) {
-    return getenv(name) ? strtol(getenv(name), NULL, 10) : 1;
+    const char *text = getenv(name);
+    return text ? strtol(text, NULL, 10) : 1;
 }
 
 int scaled(int cases) {

@@ -9,9 +9,10 @@
 CUresult cuEventElapsedTime(float *milliseconds, CUevent start, CUevent end);
 
 #define SAME_CONSTANT(name, value) _Static_assert((name) == (value), #name);
-// NOLINTNEXTLINE(bugprone-macro-parentheses)
+// NOLINTBEGIN(bugprone-macro-parentheses)
 #define SAME_FUNCTION(result, name, parameters)                                                              \
     _Static_assert(_Generic(name, result(*) parameters: 1, default: 0), #name);
+// NOLINTEND(bugprone-macro-parentheses)
 #define SAME_TYPE(type, ours) _Static_assert(__builtin_types_compatible_p(type, ours), #type)
 #define SAME_SIZE(type, ours) _Static_assert(sizeof(type) == sizeof(ours), #type)
 #define SAME_OFFSET(type, member, ours, our_member)                                                          \

@@ -53,7 +53,7 @@ def test_jax_under_jit():
     with pytest.raises(TypeError, match="tracer"):
         jax.jit(tw.triu)(x)
     assert jax.jit(lambda y: y + tw.triu(x))(x).sum() == 15
-    assert jax.numpy.empty_like(x).sum() == 0
+    assert [int(y.sum()) for y in (tw.triu(x, 1), tw.triu(x, 2))] == [3, 1]
 
 
 def test_cupy_works_on_its_current_stream(gpu):

@@ -68,10 +68,11 @@ def test_zero_tensors_are_not_read(torch, device):
 
 def test_tensors_without_memory_are_refused(torch):
     real = torch.ones(3, 3)
+    parameter = torch.nn.Parameter(real, requires_grad=False)
     with torch._subclasses.FakeTensorMode(allow_non_fake_inputs=True):
         fake = torch.ones(4, 3)[1:]
         with pytest.raises(TypeError, match="no plain memory"):
-            tw.triu(real)
+            tw.triu(parameter)
     for x in (fake, real.to("meta"), real.to_sparse()):
         with pytest.raises(TypeError, match="no plain memory"):
             tw.triu(x)

@@ -35,7 +35,7 @@ static tw_status read_file(const char *path, tw_image *image) {
     FILE *file = fopen(path, "rb");
     if (!file) return TW_FAIL(TW_ERROR_DEVICE, "cannot open %s", path);
     fseek(file, 0, SEEK_END);
-    image->bytes = (size_t)ftell(file);
+    image->bytes = (size_t)tw_max(ftell(file), 1);
     image->data = malloc(image->bytes);
     const bool whole = image->data && fseek(file, 0, SEEK_SET) == 0 &&
                        fread(image->data, 1, image->bytes, file) == image->bytes;

@@ -122,12 +122,26 @@ void sim_cluster_barrier(void) {
     meet(&current->cluster->meeting, launched->threads * launched->cluster);
 }
 
-u32 sim_shuffle(u32 value, u32 lane) {
+/* Every lane's value. Two arrays take turns, so that a lane that runs ahead overwrites nothing still unread.
+ */
+static const u32 *exchange(u32 value) {
     warp *w = &current->block->warps[current->place.thread / launched->warp];
     u32 *values = w->values[w->meeting.generation % 2];
     values[current->place.thread % launched->warp] = value;
     meet(&w->meeting, launched->warp);
-    return values[lane % launched->warp];
+    return values;
+}
+
+u32 sim_shuffle(u32 value, u32 lane) {
+    return exchange(value)[lane % launched->warp];
+}
+
+u64 sim_ballot(bool vote) {
+    const u32 *votes = exchange(vote);
+    u64 mask = 0;
+    for (u32 lane = 0; lane < launched->warp; lane++)
+        mask |= (u64)votes[lane] << lane;
+    return mask;
 }
 
 static void retire(cluster *c) {
@@ -186,7 +200,8 @@ bool sim_run(const sim_launch *launch, u64 *random) {
             running += clusters[n].running;
     }
     for (int n = 0; n < RESIDENT_CLUSTERS; n++) {
-        if (running) memset(clusters[n].fibres, 0, sizeof clusters[n].fibres); /* stuck inside the kernel */
+        if (running)
+            memset((void *)clusters[n].fibres, 0, sizeof clusters[n].fibres); /* stuck inside the kernel */
         clusters[n].running = 0;
         retire(&clusters[n]);
     }

@@ -34,6 +34,10 @@ TW_INLINE void tw_await_stream(void) {
     sim_here()->awaited = true;
 }
 
+TW_INLINE u64 tw_ballot(bool vote) {
+    return sim_ballot(vote);
+}
+
 TW_INLINE u32 tw_mulhi32(u32 a, u32 b) {
     return (u32)((u64)a * b >> 32);
 }

@@ -36,6 +36,11 @@ TW_INLINE void tw_await_stream(void) {
 #endif
 }
 
+/* A bit for each lane of the warp, all of which must call it. */
+TW_INLINE u64 tw_ballot(bool vote) {
+    return __ballot_sync(~0U, vote);
+}
+
 TW_INLINE u32 tw_mulhi32(u32 a, u32 b) {
     return __umulhi(a, b);
 }

@@ -11,6 +11,8 @@
 #define BAND_LOAD_GATHER 2  /* x is strided along the row */
 #define BAND_LOAD_NONE 3    /* in place, storing only the bytes that change */
 
+#define BAND_LINE 128 /* the flat walk starts at a cache line */
+
 #define BAND_MAX_AXES 17 /* a tensor's, and one more where a row is cut into pieces */
 
 /* A GPU kernel declares only the axes that it uses, since a launch takes longer the more it has to copy. */
@@ -29,7 +31,7 @@ typedef struct band_args {
     const char *x;
     u32 fill[4]; /* the fill of any 16 bytes that are aligned to 16 */
     i64 work;    /* chunks on the GPU; on the CPU, bytes in the flat walk and pieces of rows in the other */
-    i64 work_per_task;
+    i64 tasks, work_per_task; /* a GPU task is one turn of a block */
     i64 flat_bytes, row_bytes;
     i64 keep_begin, keep_end;
     i64 x_begin, x_end; /* what may be read */
@@ -37,5 +39,7 @@ typedef struct band_args {
     tw_divider
         run; /* flat: row_bytes. Rows: the chunks of a row that are taken before the first axis moves */
     i32 size, axes, in_place;
+
+    i32 folded;                /* tasks are taken from both ends in turn */
     band_axis axis[BAND_AXES]; /* fastest first */
 } band_args;

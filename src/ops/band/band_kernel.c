@@ -1,7 +1,7 @@
 /* The band kernel. A thread takes ITEMS chunks: 16 bytes each, aligned in `out`.
  *
  * - Every byte of `out` is owned by exactly one chunk, and a thread stores only bytes that its chunk owns.
- * - A chunk that keeps nothing is not loaded. In place, one that changes nothing is not stored.
+ * - A chunk that keeps nothing is not loaded. In place, a sector that changes nothing is not stored.
  * - Loads stay between x_begin and x_end.
  *
  * Parameters: WALK and LOAD (see band_args.h), SIZE (the element's, for a gather), IN_PLACE, ITEMS,
@@ -36,7 +36,7 @@ TW_INLINE tw_index along_x(const band_args *args, tw_index x, tw_index bytes) {
 
 TW_INLINE cursor locate(const band_args *args, tw_index chunk) {
     cursor c;
-    c.out = c.x = chunk * TW_CHUNK - (tw_index)((u64)args->out % TW_CHUNK);
+    c.out = c.x = chunk * TW_CHUNK - (tw_index)((u64)args->out % BAND_LINE);
     tw_index rows = tw_index_max(c.out, 0);
     tw_split(&rows, &args->run);
     const tw_index start = rows * (tw_index)args->row_bytes - c.out;
@@ -123,24 +123,34 @@ TW_INLINE tw_chunk load(const band_args *args, tw_index x, u32 kept) {
 #endif
 }
 
-/* Most threads of a large matrix have whole chunks only, all on one side of the band's edges. */
+/* Most warps of a large matrix have whole chunks only, all on one side of the band's edges. */
 TW_INLINE bool fill_or_skip(const band_args *args, cursor c, tw_chunk fill) {
     const i32 span = (ITEMS - 1) * ITEM_STEP + TW_CHUNK;
-    if (ITEMS == 1 || c.own_begin > 0 || c.own_end < span || c.left < span) return false;
-    if (c.keep_end > 0 && c.keep_begin < span) return IN_PLACE && c.keep_begin <= 0 && c.keep_end >= span;
+    const bool filled = c.keep_end <= 0 || c.keep_begin >= span,
+               skipped = IN_PLACE && c.keep_begin <= 0 && c.keep_end >= span;
+    if (ITEMS == 1 || tw_ballot(c.own_begin > 0 || c.own_end < span || c.left < span || !(filled || skipped)))
+        return false;
     TW_UNROLL
     for (int item = 0; item < ITEMS; item++)
-        tw_store_chunk(args->out + c.out + item * ITEM_STEP, fill);
+        if (filled) tw_store_chunk(args->out + c.out + item * ITEM_STEP, fill);
     return true;
+}
+
+/* Whether this lane or its partner in a 32-byte sector changes a byte. Memory takes a sector fastest whole.
+ */
+TW_INLINE bool sector_changes(bool changes) {
+    return tw_ballot(changes) >> (tw_thread() % TW_WARP & ~1U) & 3;
 }
 
 TW_KERNEL(tw_band_kernel, band_args, 512) {
     const tw_chunk fill = {{args.fill[0], args.fill[1], args.fill[2], args.fill[3]}};
-    const tw_index work = (tw_index)args.work, tile = (tw_index)tw_threads() * ITEMS;
+    const tw_index work = (tw_index)args.work, tiles = (tw_index)args.tasks;
     const tw_index within = (tw_index)(tw_thread() / TW_WARP * TW_WARP * ITEMS + tw_thread() % TW_WARP);
-    for (tw_index first = (tw_index)tw_block() * tile + within; first < work;
-         first += (tw_index)tw_blocks() * tile) {
-        cursor c = locate(&args, first);
+    for (tw_index turn = (tw_index)tw_block(); turn < tiles; turn += (tw_index)tw_blocks()) {
+        const tw_index tile = !args.folded ? turn : turn & 1 ? tiles - 1 - (turn >> 1) : turn >> 1;
+        const tw_index first = tile * (tw_index)args.work_per_task + within;
+        cursor c = locate(&args, tw_index_min(first, work - 1));
+        if (first >= work) c.own_end = 0;
         tw_await_stream();
         if (fill_or_skip(&args, c, fill)) continue;
         tw_chunk chunks[ITEMS];
@@ -154,7 +164,7 @@ TW_KERNEL(tw_band_kernel, band_args, 512) {
                 owned[item] = tw_byte_range(c.own_begin, c.own_end);
                 kept[item] = owned[item] & kept_bytes(&args, c);
             }
-            if (LOAD == BAND_LOAD_NONE || (IN_PLACE && kept[item] == owned[item])) {
+            if (LOAD == BAND_LOAD_NONE || (IN_PLACE && !sector_changes(kept[item] != owned[item]))) {
                 owned[item] &= ~kept[item];
                 kept[item] = 0;
             }

@@ -136,7 +136,7 @@ static int lay_out_chunks(const tw_problem *problem, band_rows *rows, bool flat,
     band_args *args = begin_args(problem, rows, schedule);
     if (flat) {
         lay_out_flat(args, rows);
-        args->work = tw_ceil_div((out & (CHUNK - 1)) + args->flat_bytes, CHUNK);
+        args->work = tw_ceil_div((out & (BAND_LINE - 1)) + args->flat_bytes, CHUNK);
     } else {
         /* Rows start at multiples of `grain` from the first, so none starts later than `lead` into a chunk.
          */
@@ -157,22 +157,40 @@ static bool needs_wide_index(const tw_problem *problem, const band_args *args) {
            TW_NARROW_LIMIT;
 }
 
-static tw_status plan_gpu(const tw_problem *problem, const tw_target *target, band_rows *rows,
-                          tw_schedule *schedule) {
-    enum { LONG_ROW = 512 };
-    const bool in_place = problem->in_place != 0, can_be_flat = tw_band_is_flat(rows);
-    const int walk =
-        tw_choose(schedule, KNOB_WALK,
-                  can_be_flat && !(in_place && rows->bytes >= LONG_ROW) ? BAND_WALK_FLAT : BAND_WALK_ROWS);
-    const bool flat = walk == BAND_WALK_FLAT;
-    if (flat && !can_be_flat)
+/* In place, walking rows pays if that leaves out much of the matrix and the rest are not slivers. */
+static tw_status choose_walk(const tw_problem *problem, band_rows *rows, tw_schedule *schedule, bool *flat) {
+    const bool can_be_flat = tw_band_is_flat(rows);
+    band_rows cropped;
+    bool crop = false;
+    if (problem->in_place) {
+        tw_band_rows(problem, tw_band_matrix(problem), true, &cropped);
+        crop = cropped.bytes >= BAND_LINE && 5 * cropped.bytes * tw_axes_volume(&cropped.outer) <=
+                                                 3 * rows->bytes * tw_axes_volume(&rows->outer);
+    }
+    *flat = tw_choose(schedule, KNOB_WALK, can_be_flat && !crop ? BAND_WALK_FLAT : BAND_WALK_ROWS) ==
+            BAND_WALK_FLAT;
+    if (*flat && !can_be_flat)
         return TW_FAIL(TW_ERROR_VALUE,
                        "config has walk=flat, which needs a dense x and out in the same order");
-    if (!flat && in_place) tw_band_rows(problem, tw_band_matrix(problem), true, rows);
-    int load = lay_out_chunks(problem, rows, flat, schedule);
-    if (in_place && tw_choose(schedule, KNOB_EDGE, flat ? EDGE_BLEND : EDGE_MASKED) == EDGE_MASKED)
-        load = BAND_LOAD_NONE;
+    if (!*flat && problem->in_place) *rows = cropped;
+    return TW_OK;
+}
 
+/* Copying is fastest at one chunk per thread. A thread needs more where most of its time goes on indices:
+ * when they are 64 bits wide, and when most chunks are skipped. */
+static int items_by_rule(const tw_target *target, int64_t chunks, bool wide, bool mostly_skips) {
+    const int64_t wave = (int64_t)target->processors * target->resident_threads;
+    if (mostly_skips && 2 * chunks > wave) return chunks > 4 * wave ? 4 : 2;
+    return wide ? 2 : 1;
+}
+
+static tw_status plan_gpu(const tw_problem *problem, const tw_target *target, band_rows *rows,
+                          tw_schedule *schedule) {
+    enum { LONG_ROW = 1024, SECTOR = 32 };
+    const bool in_place = problem->in_place != 0;
+    bool flat = false;
+    TW_TRY(choose_walk(problem, rows, schedule, &flat));
+    int load = lay_out_chunks(problem, rows, flat, schedule);
     band_args *args = (band_args *)schedule->args;
     const bool must_be_wide = needs_wide_index(problem, args);
     const bool wide = tw_choose(schedule, KNOB_INDEX, must_be_wide ? 64 : 32) == 64;
@@ -182,15 +200,25 @@ static tw_status plan_gpu(const tw_problem *problem, const tw_target *target, ba
     for (int a = 0; a < args->axes; a++)
         args->axis[a].size = tw_make_divider(args->axis[a].size.size, wide);
 
-    const int64_t wave = (int64_t)target->processors * target->resident_threads;
-    const int items = tw_choose(schedule, KNOB_ITEMS, args->work > wave ? 4 : 1);
-    const int threads = tw_choose(schedule, KNOB_THREADS, args->work > wave / 8 ? 256 : 128);
+    /* A partly written sector is slow, but a load holds its warp up: masking wins where edges are few. Where
+     * rows are long, taking them from both ends keeps the stores coming while the short ones are skipped. */
+    const bool long_rows = in_place && rows->bytes >= LONG_ROW,
+               few_edges = long_rows && (!flat || rows->bytes % SECTOR == 0);
+    if (in_place && tw_choose(schedule, KNOB_EDGE, few_edges ? EDGE_MASKED : EDGE_BLEND) == EDGE_MASKED)
+        load = BAND_LOAD_NONE;
+    args->folded = long_rows;
+
+    const int items = tw_choose(schedule, KNOB_ITEMS, items_by_rule(target, args->work, wide, long_rows));
+    const int threads = tw_choose(schedule, KNOB_THREADS, 256);
+    args->work_per_task = (int64_t)threads * items;
+    args->tasks = tw_ceil_div(args->work, args->work_per_task);
+    const int size = load == BAND_LOAD_GATHER ? rows->size : 1,
+              axes = args->axes <= 2 ? args->axes : BAND_MAX_AXES;
     schedule->step[0] = (tw_step){
-        .blocks = tw_bounded_grid(target, tw_ceil_div(args->work, (int64_t)threads * items), threads),
+        .blocks = tw_bounded_grid(target, args->tasks, threads),
         .threads = threads,
         .variant = {&kernel,
-                    {walk, load, load == BAND_LOAD_GATHER ? rows->size : 1, in_place, items,
-                     args->axes <= 2 ? args->axes : BAND_MAX_AXES, wide}}};
+                    {flat ? BAND_WALK_FLAT : BAND_WALK_ROWS, load, size, in_place, items, axes, wide}}};
     return TW_OK;
 }
 

@@ -1,0 +1,63 @@
+/* New arrays, from the library of the call's inputs. */
+#include "ext.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+/* Faulting a fresh result in, 4 KiB at a time, takes several times as long as computing it. NumPy asks for
+ * huge pages in the same way, from the same size on. */
+static void prefer_huge_pages(const tw_tensor *dense) {
+    size_t bytes = tw_dtype_size(dense->dtype);
+    for (int axis = 0; axis < dense->rank; axis++)
+        bytes *= (size_t)dense->shape[axis];
+    if (bytes < 4 << 20) return;
+    const size_t skipped = -(uintptr_t)dense->data % (size_t)sysconf(_SC_PAGESIZE);
+    madvise((char *)dense->data + skipped, bytes - skipped, MADV_HUGEPAGE);
+}
+
+static bool is_row_major(const tw_tensor *dense) {
+    for (int axis = 1; axis < dense->rank; axis++)
+        if (dense->strides[axis] > dense->strides[axis - 1]) return false;
+    return true;
+}
+
+static bool on_current_device(const library *l, tw_device device) {
+    if (device.type == TW_CPU || l->current_device == Py_None) return true;
+    PyObject *index = PyObject_CallNoArgs(l->current_device);
+    const bool same = index && PyLong_AsLong(index) == device.index;
+    if (!index) PyErr_Clear();
+    Py_XDECREF(index);
+    return same;
+}
+
+static PyObject *allocate(const library *l, const array *like, const tw_tensor *wanted, PyObject *shape) {
+    PyObject *dtype = l->dtypes[wanted->dtype], *quick = l->plain_empty[like->tensor.device.type];
+    const bool plain = quick != Py_None && (PyObject *)Py_TYPE(like->object) == l->plain_type;
+    if (plain && l->kind == NUMPY && is_row_major(wanted))
+        return PyObject_CallFunctionObjArgs(quick, shape, dtype, NULL);
+    PyObject *strides = integer_tuple(wanted->strides, wanted->rank);
+    if (!strides) return NULL;
+    PyObject *object = NULL;
+    if (plain && l->kind == TORCH && on_current_device(l, like->tensor.device))
+        object = PyObject_CallFunctionObjArgs(quick, shape, strides, dtype, NULL);
+    if (!object) {
+        PyErr_Clear(); /* the usual way fails with the library's usual exception */
+        object = PyObject_CallMethod(l->adapter, "empty", "OOOO", like->object, shape, strides, dtype);
+        /* A mode such as PyTorch's FakeTensorMode may answer with an array that has no memory. */
+        if (object && !library_of("the result", object)) Py_CLEAR(object);
+    }
+    Py_DECREF(strides);
+    return object;
+}
+
+const array *make_result(call *c, const array *like, tw_tensor wanted) {
+    library *l = c->library;
+    PyObject **dtype = &l->dtypes[wanted.dtype];
+    if (!*dtype) *dtype = PyObject_CallMethod(l->adapter, "dtype", "s", tw_dtype_name(wanted.dtype));
+    tw_pack(&wanted);
+    PyObject *shape = *dtype ? integer_tuple(wanted.shape, wanted.rank) : NULL;
+    const array *a = hold_array(c, "the result", shape ? allocate(l, like, &wanted, shape) : NULL, false);
+    Py_XDECREF(shape);
+    if (a && l->kind == TORCH && a->tensor.device.type == TW_CPU) prefer_huge_pages(&a->tensor);
+    return a;
+}
