@@ -92,6 +92,9 @@ TW_API tw_tensor tw_dense(void *data, tw_dtype dtype, tw_device device, int rank
 /* Makes `tensor` dense, with its axes in the order of its present strides. An axis of stride 0 keeps its
  * row-major place. */
 TW_API void tw_pack(tw_tensor *tensor);
+/* Gives `result` the shape that `a` and `b` broadcast to, and dense strides in their order: of two axes, the first
+ * operand that moves along both says which is faster. */
+TW_API tw_status tw_broadcast(const tw_tensor *a, const tw_tensor *b, tw_tensor *result);
 /* Fails if a tensor of this shape and these strides cannot be an output, because it may overlap itself. */
 TW_API tw_status tw_check_output(const tw_tensor *out);
 
@@ -188,6 +191,39 @@ TW_API tw_status tw_band_part(tw_context *context, const tw_tensor *x, int64_t l
 /* The gradient of tw_band_part: the same mask with a fill of 0. */
 TW_API tw_status tw_band_part_backward(tw_context *context, const tw_tensor *grad_out, int64_t lower,
                                        int64_t upper, const tw_tensor *grad_x, tw_stream stream);
+
+/* ---- Scan ----
+ *
+ *     for each line along `axis`:
+ *         h = initial
+ *         for each t, from the first (or the last, if reverse):
+ *             out[t] = h, if exclusive
+ *             h = h + x[t]                   or *, max, min, log(exp + exp); linear: a[t] * h + b[t]
+ *             out[t] = h, if not
+ *
+ * `out` has the shape and device of `x`, and may be `x`. Its type decides the arithmetic, and is of x's kind or a
+ * higher one (bool, integer, float, complex). A negative axis counts from the last. */
+
+typedef struct tw_scan_options {
+    size_t size;
+    bool reverse, exclusive;
+    /* At most one of these. The tensor broadcasts to out's shape with the axis removed, or made 1. */
+    const tw_scalar *initial_value;
+    const tw_tensor *initial;
+    /* tw_cummax and tw_cummin: an int64 output, for where each result was found; -1 for the initial value. */
+    const tw_tensor *indices;
+    /* tw_linear_scan: every a[t], if `a` is NULL. */
+    const tw_scalar *decay;
+} tw_scan_options;
+
+TW_API tw_status tw_cumsum(tw_context *context, const tw_tensor *x, int64_t axis, const tw_tensor *out, const tw_scan_options *options, tw_stream stream);
+TW_API tw_status tw_cumprod(tw_context *context, const tw_tensor *x, int64_t axis, const tw_tensor *out, const tw_scan_options *options, tw_stream stream);
+TW_API tw_status tw_logcumsumexp(tw_context *context, const tw_tensor *x, int64_t axis, const tw_tensor *out, const tw_scan_options *options, tw_stream stream);
+/* The latest of equal values wins, and NaN beats everything. */
+TW_API tw_status tw_cummax(tw_context *context, const tw_tensor *x, int64_t axis, const tw_tensor *out, const tw_scan_options *options, tw_stream stream);
+TW_API tw_status tw_cummin(tw_context *context, const tw_tensor *x, int64_t axis, const tw_tensor *out, const tw_scan_options *options, tw_stream stream);
+/* `a` and `b` broadcast to out's shape. It has no exclusive form. */
+TW_API tw_status tw_linear_scan(tw_context *context, const tw_tensor *a, const tw_tensor *b, int64_t axis, const tw_tensor *out, const tw_scan_options *options, tw_stream stream);
 
 /* ---- Problems ----
  *

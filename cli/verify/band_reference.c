@@ -1,4 +1,4 @@
-#include "number.h"
+
 #include "trial.h"
 
 #include <string.h>

@@ -24,8 +24,24 @@ const char *const self_test_cases[] = {
     "triu complex128 2x3x21x22@1500,480,1,21 out=2x3x21x22",
     "band_part float32 2x3x17x19@969,1,57,3 lower=1 upper=1",
     "triu uint16 20x30 out=20x30@90,3",
-    NULL,
-};
+    "cumsum float32 5001 axis=0",
+    "cumsum bfloat16 70001.off1 axis=0 reverse=1 exclusive=1 start=2",
+    "cumsum float32 400003 axis=0 inplace=1",
+    "cumsum int8 9x1001 axis=1 out=9x1001:int64 initial=9:int32",
+    "cumsum float16 3x700x24 axis=1 initial=3x1x24",
+    "cumsum float64 301x5 axis=-1 reverse=1",
+    "cumsum complex64 9000x3 axis=0 exclusive=1",
+    "cumprod float32 7x3000 axis=1",
+    "cumprod uint16 2x3x50x21@3400,1100,22,1 axis=2 inplace=1",
+    "logcumsumexp float32 2x9000 axis=1 reverse=1",
+    "logcumsumexp float8_e5m2 40x48.T axis=1 out=40x48:float64",
+    "cummax float16 20000 axis=0 indices=20000:int64",
+    "cummin uint64 600x10 axis=0 exclusive=1",
+    "cummin float8_e4m3fn 33x7 axis=1 indices=33x7:int64 reverse=1 start=1",
+    "linear_scan float32 2x2500x8 a=2500x1 axis=1 initial=8",
+    "linear_scan bfloat16 3x9000 a=3x9000 axis=1 reverse=1",
+    "linear_scan complex128 50x70 decay=0.6-0.7j axis=0 start=1",
+    NULL, };
 
 bool verify_line(tw_context *context, tw_device device, const char *line, const char *config, uint64_t seed) {
     tw_problem *problem = NULL;

@@ -66,6 +66,34 @@ number round_number(tw_dtype dtype, number value) {
     return (number){round_part(dtype, value.real), round_part(dtype, value.imag)};
 }
 
+uint64_t wrapped(number value) { return value.real < 0 ? 0 - (uint64_t)-value.real : (uint64_t)value.real; }
+
+static void write_float(tw_dtype dtype, unsigned char *element, size_t size, long double value) {
+    const float_format f = format_of(dtype);
+    const long double rounded = round_part(dtype, value), magnitude = fabsl(rounded);
+    const uint64_t sign = UINT64_C(1) << (8 * size - 1), one = (UINT64_C(1) << f.precision) / 2;
+    uint64_t bits = isnan(rounded) ? sign - 1 : sign - one;
+    if (isfinite(rounded)) {
+        const int exponent = magnitude < ldexpl(1, f.least_exponent) ? f.least_exponent : ilogbl(magnitude);
+        bits = (uint64_t)(exponent - f.least_exponent) * one + (uint64_t)ldexpl(magnitude, f.precision - 1 - exponent);
+    }
+    if (signbit(rounded)) bits |= sign;
+    memcpy(element, &bits, size);
+}
+
+void write_number(tw_dtype dtype, unsigned char *element, number value) {
+    const size_t size = tw_dtype_size(dtype);
+    if (dtype >= TW_COMPLEX64) {
+        write_float(dtype, element, size / 2, value.real);
+        write_float(dtype, element + size / 2, size / 2, value.imag);
+    } else if (format_of(dtype).precision) {
+        write_float(dtype, element, size, value.real);
+    } else {
+        const uint64_t bits = dtype == TW_BOOL ? value.real != 0 : wrapped(value);
+        memcpy(element, &bits, size);
+    }
+}
+
 static bool same_part(long double a, long double b) {
     return isnan(a) ? isnan(b) : a == b && !signbit(a) == !signbit(b);
 }

@@ -16,6 +16,10 @@ typedef struct float_format {
 
 float_format format_of(tw_dtype dtype);
 number read_number(tw_dtype dtype, const unsigned char *element);
+/* Rounds to a float type, and wraps to an integer one. */
+void write_number(tw_dtype dtype, unsigned char *element, number value);
+/* An integer modulo 2^64. */
+uint64_t wrapped(number value);
 number scalar_number(tw_scalar value);
 /* The nearest value of a float type, ties to even. Other types leave `value` as it is. */
 number round_number(tw_dtype dtype, number value);

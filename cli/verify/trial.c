@@ -1,6 +1,6 @@
 #include "trial.h"
 
-#include "number.h"
+
 
 #include <inttypes.h>
 #include <stdarg.h>
@@ -16,7 +16,7 @@
 
 enum { BOUNDARY = 256, GUARD = 256 };
 
-static const reference *const references[] = {&band_reference, NULL};
+static const reference *const references[] = {&band_reference, &scan_reference, NULL};
 
 static _Thread_local char message[4096];
 
@@ -58,6 +58,13 @@ size_t offset_at(const buffer *b, const int64_t *index, int rank) {
     for (int a = 0; a < tensor->rank; a++)
         if (tensor->shape[a] > 1) elements += index[a + rank - tensor->rank] * tensor->strides[a];
     return b->origin + (size_t)(elements * b->size);
+}
+
+void fill_elements(trial *t, buffer *b, number (*draw)(trial *t, const buffer *b)) {
+    const tw_tensor *tensor = &b->operand.tensor;
+    int64_t index[TW_MAX_RANK] = {0};
+    for (bool more = b->count > 0; more; more = next_index(tensor, index))
+        write_number(tensor->dtype, b->before + offset_at(b, index, tensor->rank), draw(t, b));
 }
 
 bool wrong_element(const buffer *b, const int64_t *index, const char *expected) {

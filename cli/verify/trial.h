@@ -3,7 +3,7 @@
  * arithmetic. */
 #pragma once
 
-#include "tilewright.h"
+#include "number.h"
 
 /* The reason for the latest `false` from any function here. */
 const char *verify_error(void);
@@ -53,6 +53,10 @@ tw_scalar trial_argument(const trial *t, const char *name);
 bool next_index(const tw_tensor *shape, int64_t *index);
 /* The byte offset in `b`'s block of the element at `index`, to whose `rank` axes b is broadcast. */
 size_t offset_at(const buffer *b, const int64_t *index, int rank);
+/* Sets every element of an input to `draw(t, b)`, rounded to its type. */
+void fill_elements(trial *t, buffer *b, number (*draw)(trial *t, const buffer *b));
+/* From 0 up to 1. */
+static inline long double next_uniform(trial *t) { return (long double)next_random(&t->random) * 0x1p-64L; }
 /* Fails, naming the element and what it holds. */
 bool wrong_element(const buffer *b, const int64_t *index, const char *expected);
 
@@ -63,4 +67,4 @@ typedef struct reference {
     bool (*check)(const trial *t);
 } reference;
 
-extern const reference band_reference;
+extern const reference band_reference, scan_reference;

@@ -27,6 +27,15 @@ tw_status tw_layout_finish(const char *name, tw_layout *layout);
  * strides; row-major if `model` is NULL. `model` has the same rank. */
 tw_status tw_layout_pack(const char *name, tw_layout *layout, const tw_layout *model);
 
+/* Widens the shape of `result` so that `other` broadcasts to it too; false if no shape serves both. */
+bool tw_broadcast_shape(tw_layout *result, const tw_layout *other);
+bool tw_broadcasts_to(const tw_layout *from, const tw_layout *to);
+
+/* The stride of `layout` along `axis` of a shape of `rank` axes that it broadcasts to. */
+static inline int64_t tw_broadcast_stride(const tw_layout *layout, int axis, int rank) {
+    return axis + layout->rank >= rank ? layout->strides[axis + layout->rank - rank] : 0;
+}
+
 bool tw_same_shape(const tw_layout *a, const tw_layout *b);
 bool tw_same_strides(const tw_layout *a, const tw_layout *b);
 

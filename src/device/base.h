@@ -14,12 +14,19 @@ typedef long i64;
 #ifdef __CUDACC_RTC__
 #define TW_INLINE static __device__ __forceinline__
 #define TW_UNROLL _Pragma("unroll")
+#define TW_UNROLL_BY_2 _Pragma("unroll 2")
 #define TW_NO_UNROLL _Pragma("unroll 1")
 #else
+#include <math.h>
 #include <stdbool.h>
 #include <string.h>
+#ifdef TW_WARP /* a simulated kernel, where compile time counts and speed does not */
+#define TW_INLINE static inline __attribute__((unused))
+#else
 #define TW_INLINE static inline __attribute__((always_inline))
+#endif
 #define TW_UNROLL
+#define TW_UNROLL_BY_2
 #define TW_NO_UNROLL
 _Static_assert(sizeof(long) == 8, "Tilewright needs an LP64 host");
 #endif
@@ -50,3 +57,14 @@ typedef struct tw_divider {
     u64 magic;
     u32 shift;
 } tw_divider;
+
+/* The size of a TW_T_ type. */
+#define TW_SIZE(type) \
+    ((type) >= TW_T_FLOAT32 ? ((type) == TW_T_FLOAT32 ? 4 : (type) == TW_T_COMPLEX128 ? 16 : 8) \
+     : (type) >= TW_T_FLOAT16 ? 2 : (type) >= TW_T_INT8 && (type) <= TW_T_UINT64 ? 1 << ((type) + 3) % 4 : 1)
+
+/* How the steps of one call hand work on. */
+typedef struct tw_progress {
+    char *scratch;
+    i64 step;
+} tw_progress;

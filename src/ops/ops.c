@@ -3,10 +3,14 @@
 
 #include "ops/band/band.h"
 #include "ops/floor/floor.h"
+#include "ops/scan/scan.h"
 
 #define INTEGER(name) {name, TW_ARGUMENT_INTEGER, false}
 #define REQUIRED(name) {name, TW_ARGUMENT_INTEGER, true}
 #define NUMBER(name) {name, TW_ARGUMENT_NUMBER, false}
+#define FLAG(name) {name, TW_ARGUMENT_FLAG, false}
+#define OPTION(name) {name, TW_ARGUMENT_OPTION, false}
+#define SCAN REQUIRED("axis"), FLAG("reverse"), OPTION("start")
 
 const tw_operator tw_operators[TW_OP_COUNT + 1] = {
     [TW_OP_TRIU] = {"triu", &tw_band_family, 1, {INTEGER("k"), {0}, NUMBER("fill")}},
@@ -15,6 +19,12 @@ const tw_operator tw_operators[TW_OP_COUNT + 1] = {
                          &tw_band_family,
                          1,
                          {REQUIRED("lower"), REQUIRED("upper"), NUMBER("fill")}},
+    [TW_OP_CUMSUM] = {"cumsum", &tw_scan_family, 1, {SCAN, FLAG("exclusive")}},
+    [TW_OP_CUMPROD] = {"cumprod", &tw_scan_family, 1, {SCAN, FLAG("exclusive")}},
+    [TW_OP_LOGCUMSUMEXP] = {"logcumsumexp", &tw_scan_family, 1, {SCAN, FLAG("exclusive")}},
+    [TW_OP_CUMMAX] = {"cummax", &tw_extreme_scan_family, 1, {SCAN, FLAG("exclusive")}},
+    [TW_OP_CUMMIN] = {"cummin", &tw_extreme_scan_family, 1, {SCAN, FLAG("exclusive")}},
+    [TW_OP_LINEAR_SCAN] = {"linear_scan", &tw_linear_scan_family, 1, {SCAN, {0}, OPTION("decay")}},
     [TW_OP_FLOOR] = {"floor", &tw_floor_family, 1, {{0}}},
 };
 

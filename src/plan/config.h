@@ -4,7 +4,7 @@
 #include "core/text.h"
 #include "tilewright.h"
 
-enum { TW_MAX_KNOBS = 8, TW_MAX_KNOB_VALUES = 8, TW_UNSET = -1 };
+enum { TW_MAX_KNOBS = 10, TW_MAX_KNOB_VALUES = 8, TW_UNSET = -1 };
 
 /* A knob has either positive `numbers` or `names`; the value of a name is its index. */
 typedef struct tw_knob {

@@ -16,9 +16,9 @@ static tw_status parse_operator(const char *name, int *op) {
 }
 
 static tw_status parse_argument(const tw_argument *argument, const char *text, tw_scalar *value) {
-    static const char *const wanted[] = {"a 64-bit integer", "0 or 1", "a number"};
+    static const char *const wanted[] = {"a 64-bit integer", "0 or 1", "a number", "a number"};
     bool valid = tw_scalar_parse(text, value);
-    if (argument->kind != TW_ARGUMENT_NUMBER) valid &= value->kind == TW_SCALAR_INT;
+    if (argument->kind < TW_ARGUMENT_NUMBER) valid &= value->kind == TW_SCALAR_INT;
     if (argument->kind == TW_ARGUMENT_FLAG) valid &= value->u <= 1;
     return valid ? TW_OK
                  : TW_FAIL(TW_ERROR_VALUE, "%s is '%s'; it must be %s", argument->name, text,
@@ -30,7 +30,7 @@ typedef struct parser {
     const tw_operator *op;
     tw_dtype dtype;
     int positional;
-    uint32_t given; /* a bit for each argument */
+    
     tw_scalar in_place;
 } parser;
 
@@ -60,8 +60,8 @@ static tw_status parse_word(parser *p, const tw_word *word) {
         if (!argument->name) continue;
         tw_text_add(&known, " %s", argument->name);
         if (strcmp(word->key, argument->name) != 0) continue;
-        if (tw_has(p->given, a)) return TW_FAIL(TW_ERROR_VALUE, "%s is given twice", argument->name);
-        p->given |= 1U << a;
+        if (tw_has(p->problem->given, a)) return TW_FAIL(TW_ERROR_VALUE, "%s is given twice", argument->name);
+        p->problem->given |= 1U << a;
         return parse_argument(argument, word->value, &p->problem->argument[a]);
     }
     for (int slot = 0; slot < TW_MAX_OPERANDS; slot++) {
@@ -92,7 +92,7 @@ static tw_status parse(const char *line, tw_problem *problem) {
         return TW_FAIL(TW_ERROR_VALUE, "%s needs the shape of %s", p.op->name,
                        p.op->family->operands[p.positional + 1]);
     for (int a = 0; a < TW_MAX_ARGUMENTS; a++)
-        if (p.op->arguments[a].required && !tw_has(p.given, a))
+        if (p.op->arguments[a].required && !tw_has(problem->given, a))
             return TW_FAIL(TW_ERROR_VALUE, "%s needs %s=", p.op->name, p.op->arguments[a].name);
     if (p.in_place.i) {
         if (tw_has(problem->present, TW_OUT))
@@ -138,8 +138,8 @@ size_t tw_problem_print(const tw_problem *problem, char *line, size_t capacity) 
     }
     for (int a = 0; a < TW_MAX_ARGUMENTS; a++) {
         const tw_scalar value = problem->argument[a];
-        if (!op->arguments[a].name || (!op->arguments[a].required && value.kind == TW_SCALAR_INT && !value.i))
-            continue;
+        const bool is_default = op->arguments[a].kind == TW_ARGUMENT_OPTION ? !tw_has(problem->given, a) : value.kind == TW_SCALAR_INT && !value.i;
+ if (!op->arguments[a].name || (is_default && !op->arguments[a].required)) continue;
         tw_text_add(&text, " %s=", op->arguments[a].name);
         tw_scalar_print(&text, value);
     }

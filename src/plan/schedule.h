@@ -24,6 +24,7 @@ typedef void (*tw_cpu_task)(const void *args, int64_t task);
 typedef struct tw_step {
     int64_t blocks; /* or CPU tasks */
     int threads, shared_bytes;
+ int cluster; /* blocks; 0 or 1 for none */
     tw_variant variant;
     tw_cpu_task task;
 } tw_step;
@@ -32,8 +33,8 @@ typedef struct tw_schedule {
     tw_config forced, chosen;
     int steps;
     tw_step step[TW_MAX_STEPS];
-    /* `args` opens with this many pointers, which a launch sets to each slot's address plus its origin. */
-    int pointers;
+    /* `args` opens with this many pointers, which a launch sets to each slot's address plus its origin. With scratch memory, a tw_progress follows them. */ int pointers;
+    size_t scratch_bytes;
     int64_t origin[TW_MAX_OPERANDS];
     _Alignas(16) char args[TW_MAX_ARGS_BYTES];
 } tw_schedule;
@@ -50,8 +51,8 @@ tw_status tw_choose_isa(tw_schedule *schedule, const tw_target *target, tw_isa *
 /* How many of `items` go into one CPU task, if all of them move `bytes`. */
 int64_t tw_items_per_task(const tw_target *target, int64_t items, int64_t bytes);
 
-/* 32-bit indices serve while every offset and count is below this, so that a sum of two still fits. */
-#define TW_NARROW_LIMIT (INT64_C(1) << 30)
+/* Decides a knob of the values 32 and 64, for a kernel whose offsets and counts are at most `extent`. */
+tw_status tw_choose_index(tw_schedule *schedule, int knob, int64_t extent, bool *wide);
 
 tw_divider tw_make_divider(int64_t size, bool wide);
 void tw_variant_print(tw_text *text, const tw_variant *variant);

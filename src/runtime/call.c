@@ -8,7 +8,7 @@
 
 tw_status tw_call_begin(tw_call *call, int op, const tw_tensor *out) {
     call->problem.op = op;
-    call->problem.present = call->problem.in_place = 0;
+    call->problem.present = call->problem.in_place = call->problem.given = 0;
     memset(call->problem.argument, 0, sizeof call->problem.argument);
     memset((void *)call->data, 0, sizeof call->data);
     if (out) call->device = out->device;
@@ -75,14 +75,17 @@ tw_status tw_launch(const tw_site *site, tw_schedule *schedule, char *const data
     char **pointers = (char **)schedule->args;
     for (int slot = 0; slot < schedule->pointers; slot++)
         pointers[slot] = data[slot] ? data[slot] + schedule->origin[slot] : NULL;
-    for (int s = 0; s < schedule->steps; s++) {
+    void *scratch = NULL;
+    if (schedule->scratch_bytes) TW_TRY(tw_scratch_allocate(site, schedule->scratch_bytes, &scratch));
+    tw_status status = TW_OK;
+    for (int s = 0; s < schedule->steps && status == TW_OK; s++) {
         const tw_step *step = &schedule->step[s];
-        if (site->gpu)
-            TW_TRY(site->gpu->driver->launch(site->gpu, kernels[s], step, schedule->args, site->stream));
-        else
-            tw_cpu_run(&site->cpu, step, schedule->args);
+        if (scratch) *(tw_progress *)(pointers + schedule->pointers) = (tw_progress){scratch, s};
+        if (site->gpu) status = site->gpu->driver->launch(site->gpu, kernels[s], step, schedule->args, site->stream);
+        else tw_cpu_run(&site->cpu, step, schedule->args);
     }
-    return TW_OK;
+    tw_scratch_free(site, scratch);
+    return status;
 }
 
 static tw_status plan_and_launch(const tw_site *site, const tw_call *call) {

@@ -13,6 +13,13 @@ typedef struct tw_call {
 /* Starts a call, with every argument 0. */
 tw_status tw_call_begin(tw_call *call, int op, const tw_tensor *out);
 tw_status tw_call_operand(tw_call *call, int slot, const tw_tensor *tensor);
+/* Sets an argument of kind TW_ARGUMENT_OPTION, unless `value` is NULL. */
+static inline void tw_call_option(tw_call *call, int argument, const tw_scalar *value) {
+    if (!value) return;
+    call->problem.argument[argument] = *value;
+    call->problem.given |= 1U << argument;
+}
+
 tw_status tw_call_run(tw_context *context, tw_call *call, tw_stream stream);
 
 /* Sets call->problem.in_place, and gives the inputs that share memory with an output in any other way. */

@@ -20,7 +20,7 @@ static const struct {
     const char *name;
     void (*run)(void);
 } suites[] = {
-    {"variants", test_variants}, {"compile", test_compile}, {"band", test_band},
+    {"variants", test_variants}, {"compile", test_compile}, {"band", test_band}, {"scan", test_scan},
     {"calls", test_calls},       {"errors", test_errors},   {"text", test_text},
     {"overlap", test_overlap},   {"floats", test_floats},   {"limits", test_limits},
     {"cache", test_cache},       {"threads", test_threads},
@@ -79,10 +79,12 @@ int scaled(int cases) {
     return cases * (int)setting("TILEWRIGHT_TEST_SCALE");
 }
 
+bool is_simulated(void) { return strncmp(back_end, "sim", 3) == 0; }
+
 int main(int argc, char **argv) {
     back_end = argc > 2 ? argv[2] : "cpu";
     random_state = (uint64_t)setting("TILEWRIGHT_TEST_SEED");
-    const bool simulated = strncmp(back_end, "sim", 3) == 0, cuda = strcmp(back_end, "cuda") == 0;
+    const bool simulated = is_simulated(), cuda = strcmp(back_end, "cuda") == 0;
     const tw_context_options options = {.size = sizeof options, .cpu_threads = 3, .nvrtc_path = NVRTC_FOLDER};
     device = (tw_device){simulated || cuda ? TW_CUDA : TW_CPU, strcmp(back_end, "sim64") == 0};
     if (!CHECK_OK(tw_context_create_on(simulated ? &sim_driver : &tw_cuda_driver, &options, &context)))

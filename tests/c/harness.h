@@ -26,6 +26,8 @@ tw_plan *plan_line(const char *line, const char *config, const char *target, tw_
 
 /* A seeded draw from 0 to count - 1. TILEWRIGHT_TEST_SEED changes the seed. */
 int64_t draw(int64_t count);
+/* Whether each new kernel variant costs a compilation that CI must wait for. */
+bool is_simulated(void);
 /* `cases`, times TILEWRIGHT_TEST_SCALE. */
 int scaled(int cases);
 
@@ -40,6 +42,6 @@ void draw_shape(int rank, int64_t elements, int64_t *shape);
  */
 operand_text draw_layout(int rank, const int64_t *shape, bool is_input);
 
-void test_variants(void), test_compile(void), test_band(void), test_calls(void), test_errors(void),
+void test_variants(void), test_compile(void), test_band(void), test_scan(void), test_calls(void), test_errors(void),
     test_text(void), test_overlap(void), test_floats(void), test_limits(void), test_cache(void),
     test_threads(void);

@@ -29,6 +29,7 @@ SAME_TYPE(CUdeviceptr, unsigned long long);
 
 SAME_SIZE(CUlaunchAttribute, tw_cuda_launch_attribute);
 SAME_OFFSET(CUlaunchAttribute, value.programmaticStreamSerializationAllowed, tw_cuda_launch_attribute, value);
+SAME_OFFSET(CUlaunchAttribute, value.clusterDim.z, tw_cuda_launch_attribute, value[2]);
 SAME_SIZE(CUlaunchConfig, tw_cuda_launch_config);
 SAME_OFFSET(CUlaunchConfig, blockDimX, tw_cuda_launch_config, block);
 SAME_OFFSET(CUlaunchConfig, sharedMemBytes, tw_cuda_launch_config, shared_bytes);

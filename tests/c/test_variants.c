@@ -1,46 +1,89 @@
-/* Every legal plan of every self-test case: run on a back end, or compiled for a GPU. */
+/* The legal plans of the self-test cases: run on a back end, or compiled for a GPU.
+ *
+ * Each new kernel costs a compilation. The first case of each family, and every case that has few kernels, gets
+ * all of its kernels; the others get a seeded sample. Each kernel runs with a sample of its launch shapes. */
 #include "harness.h"
+#include "runtime/plan.h"
 
 #include <string.h>
 
-static tw_status verify(void *user, const tw_plan *plan) {
-    trial *t = user;
-    char line[512], config[256];
-    tw_problem_print(t->problem, line, sizeof line);
-    tw_plan_config(plan, config, sizeof config);
-    CHECK_THAT(trial_verify(t, plan), "%s [%s]: %s", line, config, verify_error());
-    return TW_OK;
-}
+enum { MOST_KERNELS = 1024, FEW_KERNELS = 24, SAMPLED_KERNELS = 3, PLANS_PER_KERNEL = 12 };
 
-void test_variants(void) {
-    for (const char *const *line = self_test_cases; *line; line++) {
-        tw_problem *problem = NULL;
-        tw_plan *plan = plan_line(*line, NULL, NULL, &problem);
-        trial t;
-        if (CHECK_THAT(trial_create(&t, context, problem, device, 7), "%s", verify_error()))
-            CHECK_OK(tw_plan_alternatives(plan, verify, &t));
-        trial_destroy(&t);
-        tw_plan_destroy(plan);
-        tw_problem_destroy(problem);
+typedef struct survey {
+    trial *trial; /* NULL to compile */
+    int count;
+    struct {
+        tw_variant variant;
+        int plans, wanted;
+    } kernels[MOST_KERNELS];
+} survey;
+
+static int find_kernel(survey *s, const tw_plan *plan) {
+    const tw_variant none = {0}, *variant = plan->schedule.steps ? &plan->schedule.step[0].variant : &none;
+    int k = 0;
+    while (k < s->count && memcmp(&s->kernels[k].variant, variant, sizeof *variant) != 0) k++;
+    if (k == s->count && CHECK(k + 1 < MOST_KERNELS)) {
+        s->kernels[s->count++].variant = *variant;
+        s->kernels[k].plans = s->kernels[k].wanted = 0;
     }
+    return k;
 }
 
-static tw_status compile(void *user, const tw_plan *plan) {
-    (void)user;
-    CHECK_OK(tw_plan_compile(plan));
+static tw_status count_plan(void *user, const tw_plan *plan) {
+    survey *s = user;
+    s->kernels[find_kernel(s, plan)].plans++;
     return TW_OK;
 }
 
-static void compile_line(const char *line) {
+static void try_plan(const survey *s, const tw_plan *plan) {
+    char line[512], config[256];
+    tw_problem_print(&plan->problem, line, sizeof line);
+    tw_plan_config(plan, config, sizeof config);
+    CHECK_THAT(s->trial ? trial_verify(s->trial, plan) : verify_ok(tw_plan_compile(plan)), "%s [%s]: %s", line, config, verify_error());
+}
+
+/* Takes `wanted` of a kernel's remaining plans, each with the same chance. */
+static tw_status sample_plan(void *user, const tw_plan *plan) {
+    survey *s = user;
+    const int k = find_kernel(s, plan);
+    if (draw(s->kernels[k].plans--) >= s->kernels[k].wanted) return TW_OK;
+    s->kernels[k].wanted--;
+    try_plan(s, plan);
+    return TW_OK;
+}
+
+static void survey_line(const char *line, bool whole, const char *target) {
+    static survey s;
     tw_problem *problem = NULL;
-    tw_plan *plan = plan_line(line, NULL, back_end, &problem);
-    CHECK_OK(tw_plan_alternatives(plan, compile, NULL));
+    tw_plan *plan = plan_line(line, NULL, target, &problem);
+    trial t = {0};
+    s.trial = target ? NULL : &t;
+    s.count = 0;
+    if (target || CHECK_THAT(trial_create(&t, context, problem, device, 7), "%s", verify_error())) {
+        try_plan(&s, plan);
+        CHECK_OK(tw_plan_alternatives(plan, count_plan, &s));
+        const bool all = whole || s.count <= FEW_KERNELS;
+        const int plans = target ? 1 : scaled(all ? PLANS_PER_KERNEL : 2);
+        for (int k = 0; k < (all ? s.count : scaled(SAMPLED_KERNELS)); k++) s.kernels[all ? k : draw(s.count)].wanted = plans;
+        CHECK_OK(tw_plan_alternatives(plan, sample_plan, &s));
+    }
+    trial_destroy(&t);
     tw_plan_destroy(plan);
     tw_problem_destroy(problem);
 }
 
-void test_compile(void) {
-    for (const char *const *line = self_test_cases; *line; line++)
-        compile_line(*line);
-    compile_line("floor uint8 4096");
+static void survey_cases(const char *target) {
+    const char *family = "";
+    for (const char *const *line = self_test_cases; *line; line++) {
+        tw_problem *problem = NULL;
+        if (!CHECK_OK(tw_problem_parse(*line, &problem))) continue;
+        survey_line(*line, strcmp(family, tw_problem_family(problem)) != 0, target);
+        family = tw_problem_family(problem);
+        tw_problem_destroy(problem);
+    }
+    survey_line("floor uint8 4096", true, target);
 }
+
+void test_variants(void) { survey_cases(NULL); }
+
+void test_compile(void) { survey_cases(back_end); }

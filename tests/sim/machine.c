@@ -163,7 +163,7 @@ static void start(cluster *c, u32 index) {
         if (!c->fibres[n]) c->fibres[n] = make_fibre();
         fibre *f = c->fibres[n];
         f->place = (sim_place){n % launched->threads, launched->threads,
-                               index * launched->cluster + n / launched->threads, launched->blocks, false};
+                               index * launched->cluster + n / launched->threads, launched->blocks, n / launched->threads, false};
         f->cluster = c;
         f->block = &c->blocks[n / launched->threads];
         f->waiting = NULL;

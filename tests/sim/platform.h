@@ -1,6 +1,7 @@
 /* The simulator's side of src/device/cuda/platform.h. */
 #pragma once
 
+#include "device/floats.h"
 #include "machine.h"
 
 #include <assert.h>
@@ -37,6 +38,35 @@ TW_INLINE void tw_await_stream(void) {
 TW_INLINE u64 tw_ballot(bool vote) {
     return sim_ballot(vote);
 }
+
+TW_INLINE u32 tw_shuffle(u32 value, u32 lane) { return sim_shuffle(value, lane); }
+
+TW_INLINE char *tw_shared(void) { return sim_shared(sim_here()->rank); }
+TW_INLINE void tw_barrier(void) { sim_block_barrier(); }
+TW_INLINE void tw_cluster_barrier(void) { sim_cluster_barrier(); }
+TW_INLINE void tw_cluster_store(u32 *local, u32 rank, u32 value) { *(u32 *)(sim_shared(rank) + ((char *)local - tw_shared())) = value; }
+
+TW_INLINE u32 tw_count_up(u32 *counter) {
+    assert(sim_here()->awaited);
+    return (*counter)++;
+}
+
+TW_INLINE void tw_publish(u64 *to, u64 value) {
+    sim_yield();
+    *to = value;
+}
+
+TW_INLINE u64 tw_poll(const u64 *from) {
+    sim_yield();
+    return *from;
+}
+
+/* It reads, so that AddressSanitizer checks the address. */
+TW_INLINE void tw_prefetch(const char *from) { (void)*(const volatile char *)from; }
+TW_INLINE void tw_keep(const u32 *word) { (void)word; }
+
+TW_INLINE float tw_widen_one(u32 code, int type) { return tw_widen(code, type); }
+TW_INLINE u32 tw_narrow_two(float low, float high, int type) { return tw_narrow(low, type) | tw_narrow(high, type) << 8 * TW_SIZE(type); }
 
 TW_INLINE u32 tw_mulhi32(u32 a, u32 b) {
     return (u32)((u64)a * b >> 32);

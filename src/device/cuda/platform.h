@@ -1,7 +1,7 @@
 /* What a kernel needs from an NVIDIA GPU. Each platform has a header of this name with the same functions. */
 #pragma once
 
-#include "device/base.h"
+#include "device/floats.h"
 
 #define TW_WARP 32
 
@@ -41,6 +41,47 @@ TW_INLINE u64 tw_ballot(bool vote) {
     return __ballot_sync(~0U, vote);
 }
 
+TW_INLINE u32 tw_shuffle(u32 value, u32 lane) { return __shfl_sync(~0U, value, (int)lane); }
+
+/* The block's shared memory, aligned to 16 bytes. */
+TW_INLINE char *tw_shared(void) {
+    extern __shared__ tw_chunk shared[];
+    return (char *)shared;
+}
+
+TW_INLINE void tw_barrier(void) { __syncthreads(); }
+
+/* These two are for launches in clusters. */
+TW_INLINE void tw_cluster_barrier(void) {
+#if __CUDA_ARCH__ >= 900
+    asm volatile("barrier.cluster.arrive; barrier.cluster.wait;" ::: "memory");
+#endif
+}
+
+/* Stores to the same place in the shared memory of the cluster's block `rank`, which must be running. */
+TW_INLINE void tw_cluster_store(u32 *local, u32 rank, u32 value) {
+#if __CUDA_ARCH__ >= 900
+    asm volatile("{ .reg .u32 to; mapa.shared::cluster.u32 to, %0, %1; st.shared::cluster.u32 [to], %2; }" ::"r"((u32)__cvta_generic_to_shared(local)), "r"(rank), "r"(value) : "memory");
+#endif
+}
+
+/* Words of global memory that blocks share while they run. Each access is atomic, and orders nothing else. */
+TW_INLINE u32 tw_count_up(u32 *counter) { return atomicAdd(counter, 1); }
+
+TW_INLINE void tw_publish(u64 *to, u64 value) { asm volatile("st.relaxed.gpu.global.u64 [%0], %1;" ::"l"(to), "l"(value) : "memory"); }
+
+TW_INLINE u64 tw_poll(const u64 *from) {
+    u64 value;
+    asm volatile("ld.relaxed.gpu.global.u64 %0, [%1];" : "=l"(value) : "l"(from) : "memory");
+    return value;
+}
+
+/* Into L2, which is coherent, so this may come before tw_await_stream(). */
+TW_INLINE void tw_prefetch(const char *from) { asm volatile("prefetch.global.L2 [%0];" ::"l"(from)); }
+
+/* Hides a value's origin, so that the compiler keeps it and not the larger things that it computed from it. */
+TW_INLINE void tw_keep(u32 *word) { asm volatile("" : "+r"(*word)); }
+
 TW_INLINE u32 tw_mulhi32(u32 a, u32 b) {
     return __umulhi(a, b);
 }
@@ -72,4 +113,35 @@ TW_INLINE void tw_store_chunk(char *to, tw_chunk c) {
     asm volatile("st.global.v4.u32 [%0], {%1, %2, %3, %4};" ::"l"(to), "r"(c.word[0]), "r"(c.word[1]),
                  "r"(c.word[2]), "r"(c.word[3])
                  : "memory");
+}
+
+/* tw_widen(), in hardware. */
+TW_INLINE float tw_widen_one(u32 code, int type) {
+    u16 half = (u16)(type == TW_T_E5M2 ? code << 8 : code);
+#if __CUDA_ARCH__ >= 890
+    if (type == TW_T_E4M3) asm("{ .reg .b32 pair; cvt.rn.f16x2.e4m3x2 pair, %0; cvt.u16.u32 %0, pair; }" : "+h"(half));
+#else
+    if (type == TW_T_E4M3) return tw_widen(code, type);
+#endif
+    float value;
+    asm("cvt.f32.f16 %0, %1;" : "=f"(value) : "h"(half));
+    return type == TW_T_BFLOAT16 ? tw_widen(code, type) : value;
+}
+
+/* tw_narrow() of two values, side by side. */
+TW_INLINE u32 tw_narrow_two(float low, float high, int type) {
+    u32 pair;
+    if (type == TW_T_FLOAT16) asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
+    if (type == TW_T_BFLOAT16) asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
+    if (type >= TW_T_FLOAT16) return pair;
+#if __CUDA_ARCH__ >= 890
+    /* The instruction stops at the largest finite code. What should round past it takes the next code. */
+    u16 codes;
+    if (type == TW_T_E4M3) asm("cvt.rn.satfinite.e4m3x2.f32 %0, %1, %2;" : "=h"(codes) : "f"(high), "f"(low));
+    else asm("cvt.rn.satfinite.e5m2x2.f32 %0, %1, %2;" : "=h"(codes) : "f"(high), "f"(low));
+    const float limit = type == TW_T_E4M3 ? 0x1.d00002p8F : 61440.0F;
+    return codes + (fabsf(low) >= limit ? 1U : 0U) + (fabsf(high) >= limit ? 256U : 0U);
+#else
+    return tw_narrow(low, type) | tw_narrow(high, type) << 8;
+#endif
 }

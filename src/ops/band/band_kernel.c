@@ -25,11 +25,8 @@ TW_INLINE void set_kept(cursor *c, const band_args *args, tw_index moved) {
     c->keep_end = tw_nearby((tw_index)args->keep_end + moved);
 }
 
-/* A chunk that overhangs its row may be far outside x. That wraps around, and comes back for kept elements.
- */
 TW_INLINE tw_index along_x(const band_args *args, tw_index x, tw_index bytes) {
-    return (tw_index)((u64)x +
-                      (LOAD == BAND_LOAD_GATHER ? (u64)(bytes / SIZE) * (u64)args->x_step : (u64)bytes));
+    return LOAD == BAND_LOAD_GATHER ? tw_step(x, bytes / SIZE, args->x_step) : x + bytes;
 }
 
 #if WALK == BAND_WALK_FLAT
@@ -123,12 +120,19 @@ TW_INLINE tw_chunk load(const band_args *args, tw_index x, u32 kept) {
 #endif
 }
 
+/* Starts the first load on its way while the kernel before this one finishes. */
+TW_INLINE void prefetch(const band_args *args, cursor c) {
+    const u32 kept = tw_byte_range(c.own_begin, c.own_end) & kept_bytes(args, c);
+    if (kept & 1 && !(IN_PLACE && kept == TW_ALL_BYTES)) tw_prefetch(args->x + c.x);
+}
+
 /* Most warps of a large matrix have whole chunks only, all on one side of the band's edges. */
 TW_INLINE bool fill_or_skip(const band_args *args, cursor c, tw_chunk fill) {
     const i32 span = (ITEMS - 1) * ITEM_STEP + TW_CHUNK;
+    if (ITEMS == 1) return false;
     const bool filled = c.keep_end <= 0 || c.keep_begin >= span,
                skipped = IN_PLACE && c.keep_begin <= 0 && c.keep_end >= span;
-    if (ITEMS == 1 || tw_ballot(c.own_begin > 0 || c.own_end < span || c.left < span || !(filled || skipped)))
+    if (tw_ballot(c.own_begin > 0 || c.own_end < span || c.left < span || !(filled || skipped)))
         return false;
     TW_UNROLL
     for (int item = 0; item < ITEMS; item++)
@@ -145,14 +149,14 @@ TW_INLINE bool sector_changes(bool changes) {
 TW_KERNEL(tw_band_kernel, band_args, 512) {
     const tw_chunk fill = {{args.fill[0], args.fill[1], args.fill[2], args.fill[3]}};
     const tw_index work = (tw_index)args.work, tiles = (tw_index)args.tasks;
-    const tw_index within = (tw_index)(tw_thread() / TW_WARP * TW_WARP * ITEMS + tw_thread() % TW_WARP);
+    const u32 within = tw_thread() / TW_WARP * TW_WARP * ITEMS + tw_thread() % TW_WARP;
     for (tw_index turn = (tw_index)tw_block(); turn < tiles; turn += (tw_index)tw_blocks()) {
         const tw_index tile = !args.folded ? turn : turn & 1 ? tiles - 1 - (turn >> 1) : turn >> 1;
-        const tw_index first = tile * (tw_index)args.work_per_task + within;
+        const tw_index first = tile * (tw_index)args.work_per_task + (tw_index)within;
         cursor c = locate(&args, tw_index_min(first, work - 1));
         if (first >= work) c.own_end = 0;
-        tw_await_stream();
-        if (fill_or_skip(&args, c, fill)) continue;
+        if (LOAD != BAND_LOAD_NONE && turn < (tw_index)args.first_wave) prefetch(&args, c);
+        tw_await_stream(); if (fill_or_skip(&args, c, fill)) continue;
         tw_chunk chunks[ITEMS];
         tw_index out[ITEMS];
         u32 owned[ITEMS], kept[ITEMS];

@@ -150,11 +150,10 @@ static int lay_out_chunks(const tw_problem *problem, band_rows *rows, bool flat,
     return skew % CHUNK ? BAND_LOAD_SHIFTED : BAND_LOAD_ALIGNED;
 }
 
-static bool needs_wide_index(const tw_problem *problem, const band_args *args) {
+static int64_t index_extent(const tw_problem *problem, const band_args *args) {
     const tw_layout *out = &problem->operand[TW_OUT];
     const int64_t extent = tw_max(out->end - out->begin, args->x_end - args->x_begin);
-    return tw_max(tw_max(extent, 2 * args->work), tw_max(tw_abs(args->keep_begin), tw_abs(args->keep_end))) >=
-           TW_NARROW_LIMIT;
+    return tw_max(tw_max(extent, 2 * args->work), tw_max(tw_abs(args->keep_begin), tw_abs(args->keep_end))) ;
 }
 
 /* In place, walking rows pays if that leaves out much of the matrix and the rest are not slivers. */
@@ -179,7 +178,7 @@ static tw_status choose_walk(const tw_problem *problem, band_rows *rows, tw_sche
 /* Copying is fastest at one chunk per thread. A thread needs more where most of its time goes on indices:
  * when they are 64 bits wide, and when most chunks are skipped. */
 static int items_by_rule(const tw_target *target, int64_t chunks, bool wide, bool mostly_skips) {
-    const int64_t wave = (int64_t)target->processors * target->resident_threads;
+    const int64_t wave = tw_resident_threads(target);
     if (mostly_skips && 2 * chunks > wave) return chunks > 4 * wave ? 4 : 2;
     return wide ? 2 : 1;
 }
@@ -192,10 +191,8 @@ static tw_status plan_gpu(const tw_problem *problem, const tw_target *target, ba
     TW_TRY(choose_walk(problem, rows, schedule, &flat));
     int load = lay_out_chunks(problem, rows, flat, schedule);
     band_args *args = (band_args *)schedule->args;
-    const bool must_be_wide = needs_wide_index(problem, args);
-    const bool wide = tw_choose(schedule, KNOB_INDEX, must_be_wide ? 64 : 32) == 64;
-    if (must_be_wide && !wide)
-        return TW_FAIL(TW_ERROR_VALUE, "config has index=32, which is too narrow for this problem");
+    bool wide = false;
+    TW_TRY(tw_choose_index(schedule, KNOB_INDEX, index_extent(problem, args), &wide));
     args->run = tw_make_divider(args->run.size, wide);
     for (int a = 0; a < args->axes; a++)
         args->axis[a].size = tw_make_divider(args->axis[a].size.size, wide);
@@ -212,6 +209,7 @@ static tw_status plan_gpu(const tw_problem *problem, const tw_target *target, ba
     const int threads = tw_choose(schedule, KNOB_THREADS, 256);
     args->work_per_task = (int64_t)threads * items;
     args->tasks = tw_ceil_div(args->work, args->work_per_task);
+ args->first_wave = tw_first_wave(target, threads);
     const int size = load == BAND_LOAD_GATHER ? rows->size : 1,
               axes = args->axes <= 2 ? args->axes : BAND_MAX_AXES;
     schedule->step[0] = (tw_step){

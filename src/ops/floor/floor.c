@@ -50,13 +50,7 @@ static tw_status plan(const tw_problem *problem, const tw_target *target, tw_sch
     return TW_OK;
 }
 
-static void traffic(const tw_problem *problem, uint64_t *read, uint64_t *written) {
-    *read = (uint64_t)problem->operand[SOURCE].count;
-    *written = (uint64_t)problem->operand[TW_OUT].count;
-}
-
-const tw_family tw_floor_family = {"floor", {"out", "source"}, 1U << TW_OUT, no_knobs, complete, check, plan,
-                                   traffic};
+const tw_family tw_floor_family = {"floor", {"out", "source"}, 1U << TW_OUT, no_knobs, complete, check, plan, tw_whole_traffic};
 
 tw_status tw_floor(tw_context *context, const tw_tensor *source, const tw_tensor *out, tw_stream stream) {
     tw_call call;

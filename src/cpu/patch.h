@@ -1,0 +1,25 @@
+/* Moving a patch of elements of any type to and from a dense buffer of tw_number, so that an operator's loops are
+ * compiled once per type of arithmetic and not once per combination of types. */
+#pragma once
+
+#include "cpu/isa.h"
+#include "device/number.h"
+
+/* `rows` runs of `count` elements. Steps are in elements. */
+typedef struct tw_patch {
+    char *data;
+    int type;
+    i64 count, step, rows, row_step;
+} tw_patch;
+
+#define tw_read_patch TW_FOR_NUMBER(tw_read_patch)
+#define tw_write_patch TW_FOR_NUMBER(tw_write_patch)
+
+/* The numbers of the patch: in `buffer`, or the patch itself if it is already dense and of this type. */
+const tw_number *tw_read_patch(tw_patch patch, tw_number *buffer);
+void tw_write_patch(tw_patch patch, const tw_number *numbers);
+
+/* Whether results can be computed straight into the patch. */
+static inline bool tw_is_plain_patch(tw_patch patch) {
+    return patch.type == COMPUTE && (patch.step == 1 || patch.count == 1) && (patch.rows == 1 || patch.row_step == patch.count);
+}

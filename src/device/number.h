@@ -1,0 +1,153 @@
+/* Element arithmetic, for the CPU and for GPUs. COMPUTE names the type that it is done in: TW_T_INT32, INT64,
+ * UINT64, FLOAT32, FLOAT64, COMPLEX64 or COMPLEX128. Integers wrap. A `type` is a TW_T_ constant. */
+#pragma once
+
+#include "device/floats.h"
+
+#define TW_INTEGER (COMPUTE <= TW_T_UINT64)
+#define TW_COMPLEX (COMPUTE >= TW_T_COMPLEX64)
+#define TW_SINGLE (COMPUTE == TW_T_FLOAT32 || COMPUTE == TW_T_COMPLEX64)
+
+/* A number, or either part of a complex one; and an unsigned integer of the same width. */
+#if COMPUTE == TW_T_INT32
+typedef i32 tw_part;
+#elif COMPUTE == TW_T_INT64
+typedef i64 tw_part;
+#elif COMPUTE == TW_T_UINT64
+typedef u64 tw_part;
+#elif TW_SINGLE
+typedef float tw_part;
+#else
+typedef double tw_part;
+#endif
+
+#if TW_SINGLE || COMPUTE == TW_T_INT32
+typedef u32 tw_part_bits;
+#else
+typedef u64 tw_part_bits;
+#endif
+
+#if TW_COMPLEX
+typedef struct tw_number {
+    tw_part real, imag;
+} tw_number;
+
+TW_INLINE tw_number tw_make(tw_part real, tw_part imag) {
+    const tw_number made = {real, imag};
+    return made;
+}
+
+TW_INLINE tw_part tw_real_part(tw_number n) { return n.real; }
+TW_INLINE tw_part tw_imag_part(tw_number n) { return n.imag; }
+
+TW_INLINE tw_number tw_plus(tw_number a, tw_number b) { return tw_make(a.real + b.real, a.imag + b.imag); }
+TW_INLINE tw_number tw_times(tw_number a, tw_number b) {
+    return tw_make(a.real * b.real - a.imag * b.imag, a.real * b.imag + a.imag * b.real);
+}
+#else
+typedef tw_part tw_number;
+
+TW_INLINE tw_number tw_make(tw_part real, tw_part imag) {
+    (void)imag;
+    return real;
+}
+
+TW_INLINE tw_part tw_real_part(tw_number n) { return n; }
+TW_INLINE tw_part tw_imag_part(tw_number n) {
+    (void)n;
+    return 0;
+}
+
+#if TW_INTEGER
+TW_INLINE tw_number tw_plus(tw_number a, tw_number b) { return (tw_number)((tw_part_bits)a + (tw_part_bits)b); }
+TW_INLINE tw_number tw_times(tw_number a, tw_number b) { return (tw_number)((tw_part_bits)a * (tw_part_bits)b); }
+#else
+TW_INLINE tw_number tw_plus(tw_number a, tw_number b) { return a + b; }
+TW_INLINE tw_number tw_times(tw_number a, tw_number b) { return a * b; }
+#endif
+#endif
+
+TW_INLINE bool tw_is_nan(tw_part p) {
+    const tw_part same = p;
+    return p != same;
+}
+
+TW_INLINE tw_part_bits tw_bits_of(tw_part p) {
+    tw_part_bits bits;
+    memcpy(&bits, &p, sizeof bits);
+    return bits;
+}
+
+TW_INLINE tw_part tw_part_of(tw_part_bits bits) {
+    tw_part p;
+    memcpy(&p, &bits, sizeof p);
+    return p;
+}
+
+/* Infinity, or the greatest integer; and its opposite. */
+TW_INLINE tw_part tw_highest(void) {
+    if (TW_INTEGER) return tw_part_of(~(tw_part_bits)0 >> (COMPUTE != TW_T_UINT64));
+    return (tw_part)tw_bits_float(0x7f800000U);
+}
+
+TW_INLINE tw_part tw_lowest(void) { return TW_INTEGER ? tw_part_of(~tw_bits_of(tw_highest())) : 0 - tw_highest(); }
+
+#if COMPUTE == TW_T_FLOAT32
+#ifdef __CUDACC_RTC__
+/* For sums of exponentials with x <= 0: the fast form loses accuracy only as its result becomes negligible. */
+TW_INLINE tw_part tw_exp(tw_part x) { return __expf(x); }
+#else
+TW_INLINE tw_part tw_exp(tw_part x) { return expf(x); }
+#endif
+TW_INLINE tw_part tw_log1p(tw_part x) { return log1pf(x); }
+#elif COMPUTE == TW_T_FLOAT64
+TW_INLINE tw_part tw_exp(tw_part x) { return exp(x); }
+TW_INLINE tw_part tw_log1p(tw_part x) { return log1p(x); }
+#endif
+
+TW_INLINE bool tw_is_narrow_float(int type) { return type >= TW_T_E4M3 && type <= TW_T_BFLOAT16; }
+
+/* The type of the parts of `type`. */
+TW_INLINE int tw_part_type(int type) { return type >= TW_T_COMPLEX64 ? type - 2 : type; }
+
+/* From the bits of a real type that is of COMPUTE's kind or a lower one. */
+TW_INLINE tw_part tw_decode(u64 bits, int type) {
+    double wide;
+    memcpy(&wide, &bits, sizeof wide);
+    switch (type) {
+    case TW_T_BOOL: return (tw_part)((u8)bits != 0);
+    case TW_T_INT8: return (tw_part)(i8)bits;
+    case TW_T_INT16: return (tw_part)(i16)bits;
+    case TW_T_INT32: return (tw_part)(i32)bits;
+    case TW_T_INT64: return (tw_part)(i64)bits;
+    case TW_T_UINT8: return (tw_part)(u8)bits;
+    case TW_T_UINT16: return (tw_part)(u16)bits;
+    case TW_T_UINT32: return (tw_part)(u32)bits;
+    case TW_T_UINT64: return (tw_part)bits;
+    case TW_T_FLOAT32: return (tw_part)tw_bits_float((u32)bits);
+    case TW_T_FLOAT64: return (tw_part)wide;
+    default: return (tw_part)tw_widen((u32)bits, type);
+    }
+}
+
+/* The float to narrow `p` from, so that it is rounded only once. */
+TW_INLINE float tw_before_narrowing(tw_part p) { return TW_SINGLE ? (float)p : tw_round_to_odd((double)p); }
+
+/* To the bits of a real type of COMPUTE's kind. Those above the type's width mean nothing. */
+TW_INLINE u64 tw_encode(tw_part p, int type) {
+    if (type == TW_T_BOOL) return p != 0;
+    if (type <= TW_T_UINT64) return (u64)p;
+    if (type == TW_T_FLOAT32) return tw_float_bits((float)p);
+    if (type != TW_T_FLOAT64) return tw_narrow(tw_before_narrowing(p), type);
+    const double wide = (double)p;
+    u64 bits;
+    memcpy(&bits, &wide, sizeof bits);
+    return bits;
+}
+
+/* A number from a planner, which encodes it as COMPUTE. */
+TW_INLINE tw_number tw_from_words(const u32 words[4]) {
+    tw_number n;
+    memcpy(&n, words, sizeof n);
+    return n;
+}
