@@ -13,7 +13,7 @@ import torch
 import tilewright as tw
 
 # Ours and the peer's, where `peer` is numpy or torch.
-CALLS = [("tw.triu(x)", "peer.triu(x)")]
+CALLS = [("tw.triu(x)", "peer.triu(x)"), ("tw.cumsum(x, 1)", "peer.cumsum(x, 1)")]
 
 FIRST_CALL = """
 import time, torch, tilewright as tw
@@ -48,7 +48,8 @@ def main() -> None:
     _compare("PyTorch CPU 8x8", torch, torch.ones(8, 8))
     if torch.cuda.is_available():
         _compare("PyTorch CUDA 64x64", torch, torch.ones(64, 64, device="cuda"))
-        _first_call(CALLS[0][0])
+        for ours, _ in CALLS:
+            _first_call(ours)
 
 
 if __name__ == "__main__":

@@ -20,6 +20,10 @@ class Case:
     def op(self) -> str:
         return self.line.split()[0]
 
+    @property
+    def dtype(self) -> str:
+        return self.line.split()[1]
+
     def argument(self, name: str) -> int:
         return int(dict(word.split("=") for word in self.line.split() if "=" in word).get(name, 0))
 
@@ -58,7 +62,18 @@ def _band(rng: random.Random, dtype: str, elements: int) -> str:
     return f"{rng.choice(['triu', 'tril'])} {operand} k={k} inplace={rng.randrange(2)}"
 
 
-FAMILIES: dict[str, Callable[[random.Random, str, int], str]] = {"band": _band}
+def _scan(rng: random.Random, dtype: str, elements: int) -> str:
+    sizes = []
+    for _ in range(rng.choice([0, 1, 1, 1, 2, 2])):
+        sizes.append(_size(rng, 2, elements / 2))
+        elements //= sizes[-1]
+    sizes.append(max(1, elements))
+    rng.shuffle(sizes)
+    dtype = "int32" if dtype == "int8" else dtype
+    return f"cumsum {dtype} {'x'.join(map(str, sizes))} axis={rng.randrange(len(sizes))} reverse={int(rng.random() < 0.2)}"
+
+
+FAMILIES: dict[str, Callable[[random.Random, str, int], str]] = {"band": _band, "scan": _scan}
 
 
 def draw(count: int, seed: int, least_bytes: float, most_bytes: float) -> Iterator[Case]:

@@ -31,6 +31,12 @@ def _random(operand: tuple[str, tuple[int, ...], tuple[int, ...], int], device: 
     return storage.as_strided(shape, strides, offset)
 
 
+def with_outputs(case: Case) -> str:
+    """PyTorch's cummax always gives indices, so ours does too."""
+    shape = case.line.split()[2]
+    return f"{case.line} indices={shape}:int64" if case.op in ("cummax", "cummin") else case.line
+
+
 def _settle(device: str) -> None:
     """Gives cached memory back once there is much of it. The device is slower for a moment afterwards."""
     if device != "cpu" and torch.cuda.memory_reserved() - torch.cuda.memory_allocated() > 16 << 30:
@@ -72,7 +78,7 @@ def measure(case: Case, device: str, peers: Collection[str]) -> dict[str, float]
     """Microseconds by contender, with "ours" and "floor" among them."""
     times, count = _time_contenders(case, device, peers)
     _settle(device)
-    sizes = [-(-size // 16) * 16 for size in _core.describe(case.line)[1:]]
+    sizes = [-(-size // 16) * 16 for size in _core.describe(with_outputs(case))[1:]]
     sets = [[torch.ones(size, dtype=torch.uint8, device=device) for size in sizes] for _ in range(count)]
     if sizes[1]:
         times["floor"] = (timing.on_cpu if device == "cpu" else timing.on_gpu)(_core.floor, sets)

@@ -66,7 +66,76 @@ def _band(case: Case) -> Operator:
     return Operator(("x",), ours, eager, None if in_place else numpy, check)
 
 
-BUILDERS: dict[str, Callable[[Case], Operator]] = {"triu": _band, "tril": _band, "band_part": _band}
+def _reference_linear(a: Tensor, b: Tensor, axis: int) -> Tensor:
+    """By doubling, in float64."""
+    a, b = a.double().expand_as(b).movedim(axis, 0).clone(), b.double().movedim(axis, 0).clone()
+    for step in (1 << n for n in range((len(b) - 1).bit_length())):
+        b[step:] = a[step:] * b[:-step] + b[step:]
+        a[step:] = a[step:] * a[:-step]
+    return b.movedim(0, axis)
+
+
+def _close(result: Tensor, exact: Tensor, scale: Tensor) -> bool:
+    """Within 32 float32 (or float64) epsilons of `scale`, and one rounding."""
+    if not result.is_floating_point():
+        return bool(torch.equal(result, exact.to(result.dtype)))
+    limits = torch.finfo(result.dtype)
+    slack = 32 * 2**-23 if limits.bits < 64 else 1e-10
+    return bool(((result - exact).abs() <= slack * scale + limits.eps * exact.abs() + limits.tiny).all())
+
+
+def _scan(case: Case) -> Operator:
+    axis, reverse = case.argument("axis"), bool(case.argument("reverse"))
+    function, peer = getattr(tw, case.op), getattr(torch, case.op)
+    typed = case.op in ("cumsum", "cumprod")
+    extra = {} if typed or case.op == "logcumsumexp" else {"return_indices": True}
+
+    def eager(x: Tensor) -> Any:
+        y = peer(x.flip(axis) if reverse else x, axis, **({"dtype": x.dtype} if typed else {}))
+        return y.flip(axis) if reverse else y
+
+    def along_last(x: Tensor) -> Any:
+        """The peer where it is quick: on the last axis, in float64."""
+        x = (x.double() if x.is_floating_point() else x.long()).movedim(axis, -1)
+        y = peer(x.flip(-1), -1).flip(-1) if reverse else peer(x, -1)
+        return y.movedim(-1, axis)
+
+    def check(result: Any, x: Tensor) -> bool:
+        if extra:
+            return all(map(torch.equal, result, eager(x)))
+        exact = along_last(x)
+        length = x.shape[axis] ** 0.5
+        scale = (
+            along_last(x.abs()) if case.op == "cumsum" else length * exact.abs() if typed else 1 + exact.abs()
+        )
+        return _close(result, exact, scale)
+
+    def ours(x: Any) -> Any:
+        return function(
+            x, axis, dtype=x.dtype if case.dtype.startswith("int") else None, reverse=reverse, **extra
+        )
+
+    def numpy(x: Any) -> Any:
+        return getattr(np, case.op)(x, axis, dtype=x.dtype)
+
+    return Operator(("x",), ours, eager, numpy if typed and not reverse else None, check)
+
+
+def _linear_scan(case: Case) -> Operator:
+    """PyTorch has none. Its `a * b`, which moves the same bytes, stands in for it."""
+    axis = case.argument("axis")
+
+    def check(result: Tensor, a: Tensor, b: Tensor) -> bool:
+        return _close(result, _reference_linear(a, b, axis), _reference_linear(a.abs(), b.abs(), axis))
+
+    return Operator(("a", "b"), lambda a, b: tw.linear_scan(a, b, axis), torch.mul, None, check)
+
+
+BUILDERS: dict[str, Callable[[Case], Operator]] = {
+    **dict.fromkeys(["triu", "tril", "band_part"], _band),
+    **dict.fromkeys(["cumsum", "cumprod", "logcumsumexp", "cummax", "cummin"], _scan),
+    "linear_scan": _linear_scan,
+}
 
 
 def operator(case: Case) -> Operator:

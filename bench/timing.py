@@ -10,9 +10,21 @@ import torch
 RUNS = 5
 
 
+def _lasts_long(function: Callable[..., Any], inputs: Sequence[Any]) -> bool:
+    """Whether one call takes so long that the state of the cache is nothing beside it."""
+    start, stop = (torch.cuda.Event(enable_timing=True) for _ in range(2))
+    start.record()
+    function(*inputs)
+    stop.record()
+    stop.synchronize()
+    return bool(start.elapsed_time(stop) > 5)
+
+
 def on_gpu(function: Callable[..., Any], sets: Sequence[Sequence[Any]]) -> float:
     """Microseconds of device time, from replaying a graph of the calls."""
     function(*sets[0])
+    if _lasts_long(function, sets[0]):
+        sets = sets[:1]
     graph, stream = torch.cuda.CUDAGraph(), torch.cuda.Stream()
     torch.cuda.synchronize()
     with torch.cuda.stream(stream):

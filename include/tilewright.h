@@ -92,8 +92,8 @@ TW_API tw_tensor tw_dense(void *data, tw_dtype dtype, tw_device device, int rank
 /* Makes `tensor` dense, with its axes in the order of its present strides. An axis of stride 0 keeps its
  * row-major place. */
 TW_API void tw_pack(tw_tensor *tensor);
-/* Gives `result` the shape that `a` and `b` broadcast to, and dense strides in their order: of two axes, the first
- * operand that moves along both says which is faster. */
+/* Gives `result` the shape that `a` and `b` broadcast to, and dense strides in their order: of two axes, the
+ * first operand that moves along both says which is faster. */
 TW_API tw_status tw_broadcast(const tw_tensor *a, const tw_tensor *b, tw_tensor *result);
 /* Fails if a tensor of this shape and these strides cannot be an output, because it may overlap itself. */
 TW_API tw_status tw_check_output(const tw_tensor *out);
@@ -201,8 +201,8 @@ TW_API tw_status tw_band_part_backward(tw_context *context, const tw_tensor *gra
  *             h = h + x[t]                   or *, max, min, log(exp + exp); linear: a[t] * h + b[t]
  *             out[t] = h, if not
  *
- * `out` has the shape and device of `x`, and may be `x`. Its type decides the arithmetic, and is of x's kind or a
- * higher one (bool, integer, float, complex). A negative axis counts from the last. */
+ * `out` has the shape and device of `x`, and may be `x`. Its type decides the arithmetic, and is of x's kind
+ * or a higher one (bool, integer, float, complex). A negative axis counts from the last. */
 
 typedef struct tw_scan_options {
     size_t size;
@@ -216,14 +216,20 @@ typedef struct tw_scan_options {
     const tw_scalar *decay;
 } tw_scan_options;
 
-TW_API tw_status tw_cumsum(tw_context *context, const tw_tensor *x, int64_t axis, const tw_tensor *out, const tw_scan_options *options, tw_stream stream);
-TW_API tw_status tw_cumprod(tw_context *context, const tw_tensor *x, int64_t axis, const tw_tensor *out, const tw_scan_options *options, tw_stream stream);
-TW_API tw_status tw_logcumsumexp(tw_context *context, const tw_tensor *x, int64_t axis, const tw_tensor *out, const tw_scan_options *options, tw_stream stream);
+TW_API tw_status tw_cumsum(tw_context *context, const tw_tensor *x, int64_t axis, const tw_tensor *out,
+                           const tw_scan_options *options, tw_stream stream);
+TW_API tw_status tw_cumprod(tw_context *context, const tw_tensor *x, int64_t axis, const tw_tensor *out,
+                            const tw_scan_options *options, tw_stream stream);
+TW_API tw_status tw_logcumsumexp(tw_context *context, const tw_tensor *x, int64_t axis, const tw_tensor *out,
+                                 const tw_scan_options *options, tw_stream stream);
 /* The latest of equal values wins, and NaN beats everything. */
-TW_API tw_status tw_cummax(tw_context *context, const tw_tensor *x, int64_t axis, const tw_tensor *out, const tw_scan_options *options, tw_stream stream);
-TW_API tw_status tw_cummin(tw_context *context, const tw_tensor *x, int64_t axis, const tw_tensor *out, const tw_scan_options *options, tw_stream stream);
+TW_API tw_status tw_cummax(tw_context *context, const tw_tensor *x, int64_t axis, const tw_tensor *out,
+                           const tw_scan_options *options, tw_stream stream);
+TW_API tw_status tw_cummin(tw_context *context, const tw_tensor *x, int64_t axis, const tw_tensor *out,
+                           const tw_scan_options *options, tw_stream stream);
 /* `a` and `b` broadcast to out's shape. It has no exclusive form. */
-TW_API tw_status tw_linear_scan(tw_context *context, const tw_tensor *a, const tw_tensor *b, int64_t axis, const tw_tensor *out, const tw_scan_options *options, tw_stream stream);
+TW_API tw_status tw_linear_scan(tw_context *context, const tw_tensor *a, const tw_tensor *b, int64_t axis,
+                                const tw_tensor *out, const tw_scan_options *options, tw_stream stream);
 
 /* ---- Problems ----
  *

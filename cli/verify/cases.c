@@ -41,7 +41,8 @@ const char *const self_test_cases[] = {
     "linear_scan float32 2x2500x8 a=2500x1 axis=1 initial=8",
     "linear_scan bfloat16 3x9000 a=3x9000 axis=1 reverse=1",
     "linear_scan complex128 50x70 decay=0.6-0.7j axis=0 start=1",
-    NULL, };
+    NULL,
+};
 
 bool verify_line(tw_context *context, tw_device device, const char *line, const char *config, uint64_t seed) {
     tw_problem *problem = NULL;

@@ -66,7 +66,9 @@ number round_number(tw_dtype dtype, number value) {
     return (number){round_part(dtype, value.real), round_part(dtype, value.imag)};
 }
 
-uint64_t wrapped(number value) { return value.real < 0 ? 0 - (uint64_t)-value.real : (uint64_t)value.real; }
+uint64_t wrapped(number value) {
+    return value.real < 0 ? 0 - (uint64_t)-value.real : (uint64_t)value.real;
+}
 
 static void write_float(tw_dtype dtype, unsigned char *element, size_t size, long double value) {
     const float_format f = format_of(dtype);
@@ -75,7 +77,8 @@ static void write_float(tw_dtype dtype, unsigned char *element, size_t size, lon
     uint64_t bits = isnan(rounded) ? sign - 1 : sign - one;
     if (isfinite(rounded)) {
         const int exponent = magnitude < ldexpl(1, f.least_exponent) ? f.least_exponent : ilogbl(magnitude);
-        bits = (uint64_t)(exponent - f.least_exponent) * one + (uint64_t)ldexpl(magnitude, f.precision - 1 - exponent);
+        bits = (uint64_t)(exponent - f.least_exponent) * one +
+               (uint64_t)ldexpl(magnitude, f.precision - 1 - exponent);
     }
     if (signbit(rounded)) bits |= sign;
     memcpy(element, &bits, size);

@@ -11,13 +11,17 @@ typedef enum operation { SUM, PRODUCT, LOG_SUM, MAX, MIN, LINEAR } operation;
 static operation operation_of(const trial *t) {
     static const char *const names[] = {"cumsum", "cumprod", "logcumsumexp", "cummax", "cummin"};
     operation op = SUM;
-    while (op < LINEAR && strcmp(names[op], tw_problem_operator(t->problem)) != 0) op++;
+    while (op < LINEAR && strcmp(names[op], tw_problem_operator(t->problem)) != 0)
+        op++;
     return op;
 }
 
-static bool is_float(const buffer *b) { return format_of(b->operand.tensor.dtype).precision > 0; }
+static bool is_float(const buffer *b) {
+    return format_of(b->operand.tensor.dtype).precision > 0;
+}
 
-/* Values for which a long scan stays finite and every element counts. Extremes get ties, and now and then a NaN. */
+/* Values for which a long scan stays finite and every element counts. Extremes get ties, and now and then a
+ * NaN. */
 static number draw_value(trial *t, const buffer *b) {
     const operation op = operation_of(t);
     const tw_dtype dtype = b->operand.tensor.dtype;
@@ -25,12 +29,14 @@ static number draw_value(trial *t, const buffer *b) {
     const bool factor = op == PRODUCT || b == &t->buffers[A];
     if (dtype == TW_BOOL) return (number){u < (factor ? 0.999L : 0.5L), 0};
     if (!is_float(b) && is_float(&t->buffers[OUT])) return (number){factor ? 1 : floorl(u * 5), 0};
-    if (!is_float(b)) return (number){(long double)(next_random(&t->random) >> (v < 0.9L ? 61 : 0) | factor), 0};
+    if (!is_float(b))
+        return (number){(long double)(next_random(&t->random) >> (v < 0.9L ? 61 : 0) | factor), 0};
     if (op == MAX || op == MIN) return (number){v < 1e-4L ? NAN : sign * floorl(1 / (u + 0.003L)), 0};
     if (op == LOG_SUM) return (number){v < 0.02L && dtype != TW_FLOAT8_E4M3 ? -INFINITY : 12 * u - 8, 0};
     if (!factor) return (number){u - 0.4L, v - 0.5L};
     const long double size = op == PRODUCT ? exp2l((u - 0.5L) / 8) : u < 0.001L ? 0 : 1 - u / 64;
-    return dtype >= TW_COMPLEX64 ? (number){size * cosl(7 * v), size * sinl(7 * v)} : (number){sign * size, 0};
+    return dtype >= TW_COMPLEX64 ? (number){size * cosl(7 * v), size * sinl(7 * v)}
+                                 : (number){sign * size, 0};
 }
 
 static void prepare(trial *t) {
@@ -48,7 +54,9 @@ typedef struct running {
     int64_t index;
 } running;
 
-static wide to_wide(number n) { return CMPLXL(n.real, n.imag); }
+static wide to_wide(number n) {
+    return CMPLXL(n.real, n.imag);
+}
 
 static void advance(operation op, bool integer, running *r, number element, number factor, int64_t index) {
     const wide x = to_wide(element), a = op == PRODUCT ? x : to_wide(factor);
@@ -76,7 +84,8 @@ static void advance(operation op, bool integer, running *r, number element, numb
 }
 
 static number identity(operation op, tw_dtype dtype, bool exclusive) {
-    const long double top = ldexpl(1, 8 * (int)tw_dtype_size(dtype)), infinity = dtype == TW_FLOAT8_E4M3 && exclusive ? 448 : INFINITY;
+    const long double top = ldexpl(1, 8 * (int)tw_dtype_size(dtype)),
+                      infinity = dtype == TW_FLOAT8_E4M3 && exclusive ? 448 : INFINITY;
     const long double least = dtype >= TW_INT8 && dtype <= TW_INT64 ? -top / 2 : 0;
     if (op == LOG_SUM) return (number){-INFINITY, 0};
     if (op != MAX && op != MIN) return (number){op == PRODUCT, 0};
@@ -87,25 +96,31 @@ static number identity(operation op, tw_dtype dtype, bool exclusive) {
 /* Whether `found` is the rounding of something within `error` of `exact`. */
 static bool part_within(tw_dtype dtype, long double found, long double exact, long double error) {
     if (!isfinite(exact)) error = 0;
-    const long double low = round_number(dtype, (number){exact - error, 0}).real, high = round_number(dtype, (number){exact + error, 0}).real;
+    const long double low = round_number(dtype, (number){exact - error, 0}).real,
+                      high = round_number(dtype, (number){exact + error, 0}).real;
     if (isnan(found)) return isnan(low) || isnan(high);
-    return !isnan(exact) && !(isnan(low) && isnan(high) && error < fabsl(exact)) && !(found < low) && !(found > high);
+    return !isnan(exact) && !(isnan(low) && isnan(high) && error < fabsl(exact)) && !(found < low) &&
+           !(found > high);
 }
 
-static bool check_element(const trial *t, operation op, const running *r, const int64_t *index, int64_t length) {
+static bool check_element(const trial *t, operation op, const running *r, const int64_t *index,
+                          int64_t length) {
     const buffer *out = &t->buffers[OUT], *indices = &t->buffers[INDICES];
     const tw_dtype dtype = out->operand.tensor.dtype;
     const int rank = out->operand.tensor.rank;
     const number found = read_number(dtype, out->after + offset_at(out, index, rank));
     number exact = {creall(r->value), cimagl(r->value)};
     if (!is_float(out) && op != MAX && op != MIN) exact = read_number(dtype, (const unsigned char *)&r->bits);
-    /* A sum in float32 has an error that does not grow with the length. One in float64 has a serial loop's. */
+    /* A sum in float32 has an error that does not grow with the length. One in float64 has a serial loop's.
+     */
     const bool single = format_of(dtype).precision <= 24;
     const long double growth = op == SUM && !single ? 1 + (long double)length / 64 : 1;
     const long double error = r->error * growth * (single ? 0x1p-23L : 0x1p-52L);
-    if (!part_within(dtype, found.real, exact.real, error) || (dtype >= TW_COMPLEX64 && !part_within(dtype, found.imag, exact.imag, error)))
+    if (!part_within(dtype, found.real, exact.real, error) ||
+        (dtype >= TW_COMPLEX64 && !part_within(dtype, found.imag, exact.imag, error)))
         return wrong_element(out, index, show_number(exact).text);
-    if (indices->present && memcmp(indices->after + offset_at(indices, index, rank), &r->index, sizeof r->index) != 0)
+    if (indices->present &&
+        memcmp(indices->after + offset_at(indices, index, rank), &r->index, sizeof r->index) != 0)
         return wrong_element(indices, index, show_number((number){(long double)r->index, 0}).text);
     return true;
 }
@@ -116,7 +131,9 @@ static number input_at(const buffer *b, const int64_t *index, int rank) {
 
 /* An input as the arithmetic sees it. */
 static number converted(const trial *t, number value) {
-    return format_of(t->buffers[OUT].operand.tensor.dtype).precision > 24 || !is_float(&t->buffers[OUT]) ? value : round_number(TW_COMPLEX64, value);
+    return format_of(t->buffers[OUT].operand.tensor.dtype).precision > 24 || !is_float(&t->buffers[OUT])
+               ? value
+               : round_number(TW_COMPLEX64, value);
 }
 
 static number initial_of(const trial *t, operation op, const int64_t *index, int axis) {
@@ -127,13 +144,15 @@ static number initial_of(const trial *t, operation op, const int64_t *index, int
     if (!initial->present) return identity(op, out->dtype, trial_argument(t, "exclusive").i);
     if (initial->operand.tensor.rank == out->rank) return input_at(initial, index, out->rank);
     int64_t others[TW_MAX_RANK] = {0};
-    for (int a = 0; a + 1 < out->rank; a++) others[a] = index[a + (a >= axis)];
+    for (int a = 0; a + 1 < out->rank; a++)
+        others[a] = index[a + (a >= axis)];
     return input_at(initial, others, out->rank - 1);
 }
 
 static bool check(const trial *t) {
     const operation op = operation_of(t);
-    const bool reverse = trial_argument(t, "reverse").i, exclusive = trial_argument(t, "exclusive").i, integer = !is_float(&t->buffers[OUT]);
+    const bool reverse = trial_argument(t, "reverse").i, exclusive = trial_argument(t, "exclusive").i,
+               integer = !is_float(&t->buffers[OUT]);
     tw_tensor lines = t->buffers[OUT].operand.tensor;
     const int axis = lines.rank ? (int)(trial_argument(t, "axis").i + lines.rank) % lines.rank : 0;
     const int64_t length = lines.rank ? lines.shape[axis] : 1;
@@ -142,12 +161,14 @@ static bool check(const trial *t) {
     lines.shape[axis] = 1;
     do {
         const number start = converted(t, initial_of(t, op, index, axis));
-        running r = {to_wide(start), integer ? wrapped(start) : 0, op == LOG_SUM ? 0 : cabsl(to_wide(start)), op == LOG_SUM ? 32 : 0, -1};
+        running r = {to_wide(start), integer ? wrapped(start) : 0, op == LOG_SUM ? 0 : cabsl(to_wide(start)),
+                     op == LOG_SUM ? 32 : 0, -1};
         for (int64_t n = 0; n < length; n++) {
             index[axis] = reverse ? length - 1 - n : n;
             if (exclusive && !check_element(t, op, &r, index, length)) return false;
             const number factor = t->buffers[A].present ? input_at(&t->buffers[A], index, lines.rank) : decay;
-            advance(op, integer, &r, converted(t, input_at(&t->buffers[X], index, lines.rank)), converted(t, factor), index[axis]);
+            advance(op, integer, &r, converted(t, input_at(&t->buffers[X], index, lines.rank)),
+                    converted(t, factor), index[axis]);
             if (!exclusive && !check_element(t, op, &r, index, length)) return false;
         }
         index[axis] = 0;

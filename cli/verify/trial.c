@@ -1,7 +1,5 @@
 #include "trial.h"
 
-
-
 #include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>

@@ -56,7 +56,9 @@ size_t offset_at(const buffer *b, const int64_t *index, int rank);
 /* Sets every element of an input to `draw(t, b)`, rounded to its type. */
 void fill_elements(trial *t, buffer *b, number (*draw)(trial *t, const buffer *b));
 /* From 0 up to 1. */
-static inline long double next_uniform(trial *t) { return (long double)next_random(&t->random) * 0x1p-64L; }
+static inline long double next_uniform(trial *t) {
+    return (long double)next_random(&t->random) * 0x1p-64L;
+}
 /* Fails, naming the element and what it holds. */
 bool wrong_element(const buffer *b, const int64_t *index, const char *expected);
 

@@ -42,6 +42,21 @@ bool read_integer(const char *name, PyObject *object, int64_t *value) {
     return *value != -1 || !PyErr_Occurred();
 }
 
+bool read_flag(PyObject *object, bool *value) {
+    const int truth = object ? PyObject_IsTrue(object) : 0;
+    *value = truth > 0;
+    return truth >= 0;
+}
+
+bool is_number(PyObject *object) {
+    if (is_known_array(object)) return false;
+    if (PyFloat_Check(object) || PyLong_Check(object) || PyComplex_Check(object)) return true;
+    PyObject *answer = PyObject_CallMethod(glue, "is_number", "(O)", object);
+    if (!answer) PyErr_Clear();
+    Py_XDECREF(answer);
+    return answer == Py_True;
+}
+
 static bool read_long(const char *name, PyObject *object, tw_scalar *value) {
     int overflow = 0;
     *value = tw_int(PyLong_AsLongLongAndOverflow(object, &overflow));

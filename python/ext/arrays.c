@@ -27,7 +27,7 @@ static const struct {
 
 /* For a type that has no code here: asks for its name, which may still be one of ours. */
 static bool dtype_by_name(const char *name, array *a) {
-    PyObject *index = PyObject_CallMethod(glue, "dtype_index", "sO", name, a->object);
+    PyObject *index = PyObject_CallMethod(glue, "array_type_index", "sO", name, a->object);
     if (!index) return false;
     a->tensor.dtype = (tw_dtype)PyLong_AsLong(index);
     Py_DECREF(index);

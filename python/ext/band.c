@@ -14,8 +14,8 @@ static PyObject *run(call *c) {
     if (!read_scalar("fill", c->bound[fill], &options.fill)) return NULL;
     const array *x = take_input(c, 0);
     if (!x) return NULL;
-    const array *out =
-        is_given(c->bound[out_parameter]) ? take_output(c, out_parameter) : make_result(c, x, x->tensor);
+    const array *out = is_given(c->bound[out_parameter]) ? take_output(c, "out", c->bound[out_parameter])
+                                                         : make_result(c, x, x->tensor);
     if (!out || !begin_work(c)) return NULL;
     end_work(c, s == &band_part ? tw_band_part(c->context, &x->tensor, bounds[0], bounds[1], &out->tensor,
                                                &options, c->stream)

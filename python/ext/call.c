@@ -54,6 +54,12 @@ PyObject *raise_status(tw_status status) {
     return PyErr_Format(type, "%s", tw_last_error());
 }
 
+bool succeeded(call *c, tw_status status) {
+    if (status == TW_OK) return true;
+    c->outcome = FAILED;
+    return raise_status(status);
+}
+
 bool begin_call(call *c, const signature *s, arguments given) {
     c->signature = s;
     c->given = given;
@@ -63,9 +69,7 @@ bool begin_call(call *c, const signature *s, arguments given) {
     return bind_arguments(s, given, c->bound);
 }
 
-const array *take_input(call *c, int parameter) {
-    const char *name = c->signature->parameters[parameter];
-    PyObject *object = c->bound[parameter];
+static const array *take(call *c, const char *name, PyObject *object) {
     library *l = library_of(name, object);
     if (l && c->library && l != c->library) {
         PyErr_Format(PyExc_TypeError,
@@ -77,12 +81,24 @@ const array *take_input(call *c, int parameter) {
     return hold_array(c, name, l ? Py_NewRef(object) : NULL, c->given.self != Py_None);
 }
 
-const array *take_output(call *c, int parameter) {
-    const array *a = take_input(c, parameter);
+const array *take_input(call *c, int parameter) {
+    return take(c, c->signature->parameters[parameter], c->bound[parameter]);
+}
+
+const array *take_output(call *c, const char *name, PyObject *object) {
+    const array *a = take(c, name, object);
     if (!a || (!a->read_only && c->library->kind != JAX)) return a;
     c->outcome = FAILED;
-    PyErr_Format(PyExc_ValueError, "%s is read-only", c->signature->parameters[parameter]);
+    PyErr_Format(PyExc_ValueError, "%s is read-only", name);
     return NULL;
+}
+
+bool take_array_or_number(call *c, int parameter, const array **taken, tw_scalar *value) {
+    PyObject *object = c->bound[parameter];
+    *taken = NULL;
+    if (!is_number(object)) return (*taken = take_input(c, parameter));
+    c->outcome = read_scalar(c->signature->parameters[parameter], object, value) ? DONE : FAILED;
+    return c->outcome == DONE;
 }
 
 static bool find_stream(call *c, const array *a) {
@@ -125,8 +141,7 @@ bool end_work(call *c, tw_status status) {
     if (status == TW_OK && c->must_wait)
         status = tw_synchronize(c->context, c->arrays[c->count - 1].tensor.device, c->stream);
     PyEval_RestoreThread(c->thread);
-    if (status != TW_OK) raise_status(status);
-    c->outcome = status == TW_OK && note_written(c) ? DONE : FAILED;
+    c->outcome = succeeded(c, status) && note_written(c) ? DONE : FAILED;
     return c->outcome == DONE;
 }
 

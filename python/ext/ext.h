@@ -32,6 +32,10 @@ typedef struct signature {
 bool bind_arguments(const signature *s, arguments given, PyObject *bound[MAX_PARAMETERS]);
 /* A NULL `object` is 0. An integer beyond 64 bits becomes the nearest that fits. */
 bool read_integer(const char *name, PyObject *object, int64_t *value);
+/* A built-in number or a NumPy scalar, as opposed to an array or to something that is neither. */
+bool is_number(PyObject *object);
+/* A NULL `object` is false. */
+bool read_flag(PyObject *object, bool *value);
 bool read_scalar(const char *name, PyObject *object, tw_scalar *value);
 PyObject *integer_tuple(const int64_t *values, int count);
 
@@ -48,6 +52,7 @@ typedef struct library {
     library_kind kind;
     PyObject *adapter;                     /* a _libraries.Library */
     PyObject *dtypes[TW_DTYPE_COUNT];      /* the library's own objects, fetched on demand */
+    PyObject *answers;                     /* see ask_dtype */
     PyObject *plain_type, *plain_empty[2]; /* see _libraries.Library */
     /* PyTorch's */
     const DLPackExchangeAPI *exchange;
@@ -61,6 +66,7 @@ extern struct attribute_names {
 } names;
 
 bool start_libraries(void);
+bool is_known_array(PyObject *object);
 library *library_of(const char *name, PyObject *object);
 
 /* ---- arrays.c ---- */
@@ -102,7 +108,9 @@ bool start_contexts(void);
 /* Each step returns false or NULL once the call cannot go on here; finish_call then does what is left. */
 bool begin_call(call *c, const signature *s, arguments given);
 const array *take_input(call *c, int parameter);
-const array *take_output(call *c, int parameter);
+const array *take_output(call *c, const char *name, PyObject *object);
+/* Sets `*taken` for an array, and `*value` for a number. */
+bool take_array_or_number(call *c, int parameter, const array **taken, tw_scalar *value);
 /* Takes the reference to `object`, which is NULL after an error. */
 const array *hold_array(call *c, const char *name, PyObject *object, bool may_detour);
 /* Sets c->context and c->stream, and releases the GIL until end_work. */
@@ -111,9 +119,21 @@ bool end_work(call *c, tw_status status);
 /* Returns `result` as a new reference if the call succeeded. */
 PyObject *finish_call(call *c, PyObject *result);
 
+/* Raises, and stops the call, unless `status` is TW_OK. */
+bool succeeded(call *c, tw_status status);
 PyObject *raise_status(tw_status status);
 
 /* ---- results.c ---- */
+
+/* The type that the call's library gives a result: see Library.result_type. Each of the two operands is a
+ * tw_dtype, a NUMBER_ kind added to TW_DTYPE_COUNT, or -1; RANK_0 may be added to a tw_dtype. */
+typedef enum type_rule { RULE_SUM, RULE_FLOAT, RULE_PROMOTE, RULE_DIVIDE } type_rule;
+enum { NUMBER_BOOL, NUMBER_INT, NUMBER_FLOAT, NUMBER_COMPLEX, RANK_0 = 32 };
+bool result_type(call *c, type_rule rule, int first, int second, tw_dtype *dtype);
+/* The code for result_type of an array, or else of a number. */
+int operand_code(const array *a, PyObject *number, tw_scalar value);
+/* The type that a `dtype` argument names. */
+bool named_type(call *c, PyObject *name, tw_dtype *dtype);
 
 /* A new dense array from the library and device of `like`, with the type, shape and axis order of `wanted`.
  */
@@ -124,4 +144,4 @@ const array *make_result(call *c, const array *like, tw_tensor wanted);
 #define METHOD(name, function, doc)                                                                          \
     {name, (PyCFunction)(void (*)(void))(function), METH_FASTCALL | METH_KEYWORDS, doc}
 
-extern PyMethodDef band_methods[], measure_methods[];
+extern PyMethodDef band_methods[], scan_methods[], measure_methods[];

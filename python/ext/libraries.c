@@ -45,7 +45,7 @@ static library *identify(const char *name, PyObject *object) {
     bool ok = found && PyArg_ParseTuple(found, "iO", &kind, &adapter);
     library *l = &libraries[kind];
     if (ok && !l->adapter) {
-        ok = fetch(adapter, "plain_type", &l->plain_type) &&
+        ok = fetch(adapter, "answers", &l->answers) && fetch(adapter, "plain_type", &l->plain_type) &&
              fetch(adapter, "plain_cpu_empty", &l->plain_empty[TW_CPU]) &&
              fetch(adapter, "plain_cuda_empty", &l->plain_empty[TW_CUDA]) &&
              (kind != TORCH || set_up_torch(l, adapter));
@@ -55,6 +55,10 @@ static library *identify(const char *name, PyObject *object) {
     ok = ok && PyDict_SetItem(kinds, (PyObject *)Py_TYPE(object), PyTuple_GetItem(found, 0)) == 0;
     Py_XDECREF(found);
     return ok ? l : NULL;
+}
+
+bool is_known_array(PyObject *object) {
+    return PyDict_GetItem(kinds, (PyObject *)Py_TYPE(object));
 }
 
 library *library_of(const char *name, PyObject *object) {

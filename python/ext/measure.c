@@ -7,7 +7,7 @@ static PyObject *py_floor(PyObject *self, PyObject *const *values, Py_ssize_t co
     call c;
     const array *source =
         begin_call(&c, &s, (arguments){Py_None, values, count, keywords}) ? take_input(&c, 0) : NULL;
-    const array *sink = source ? take_output(&c, 1) : NULL;
+    const array *sink = source ? take_output(&c, "out", c.bound[1]) : NULL;
     const bool ok =
         sink && begin_work(&c) && end_work(&c, tw_floor(c.context, &source->tensor, &sink->tensor, c.stream));
     return finish_call(&c, ok ? Py_None : NULL);

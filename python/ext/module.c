@@ -1,6 +1,6 @@
 #include "ext.h"
 
-static PyMethodDef *const families[] = {band_methods};
+static PyMethodDef *const families[] = {band_methods, scan_methods};
 
 /* Each operator twice: as users call it, and in `direct`, which never detours and is for _torch.py. */
 static bool add_operators(PyObject *module) {
@@ -36,7 +36,9 @@ static PyObject *py_check_output(PyObject *self, PyObject *args) {
 static PyMethodDef methods[] = {{"check_output", py_check_output, METH_VARARGS, NULL}, {0}};
 
 static bool share_dtype_names(void) {
-    PyObject *list = PyObject_GetAttrString(glue, "DTYPES");
+    PyObject *types = PyImport_ImportModule("tilewright._types");
+    PyObject *list = types ? PyObject_GetAttrString(types, "DTYPES") : NULL;
+    Py_XDECREF(types);
     bool ok = list;
     for (tw_dtype dtype = 0; ok && dtype < TW_DTYPE_COUNT; dtype++) {
         PyObject *name = PyUnicode_FromString(tw_dtype_name(dtype));

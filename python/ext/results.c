@@ -50,6 +50,37 @@ static PyObject *allocate(const library *l, const array *like, const tw_tensor *
     return object;
 }
 
+/* Takes the reference. */
+static bool read_type(call *c, PyObject *index, tw_dtype *dtype) {
+    if (index)
+        *dtype = (tw_dtype)PyLong_AsLong(index);
+    else
+        c->outcome = FAILED;
+    Py_XDECREF(index);
+    return index;
+}
+
+bool result_type(call *c, type_rule rule, int first, int second, tw_dtype *dtype) {
+    PyObject *key = PyLong_FromLong((long)rule << 16 | (first + 1) << 8 | (second + 1));
+    PyObject *answer = key ? Py_XNewRef(PyDict_GetItem(c->library->answers, key)) : NULL;
+    if (key && !answer)
+        answer =
+            PyObject_CallMethod(c->library->adapter, "result_type", "Oiii", key, (int)rule, first, second);
+    Py_XDECREF(key);
+    return read_type(c, answer, dtype);
+}
+
+int operand_code(const array *a, PyObject *number, tw_scalar value) {
+    if (a) return (int)a->tensor.dtype + (a->tensor.rank ? 0 : RANK_0);
+    if (value.kind >= TW_SCALAR_REAL && !PyLong_Check(number))
+        return TW_DTYPE_COUNT + (value.kind == TW_SCALAR_REAL ? NUMBER_FLOAT : NUMBER_COMPLEX);
+    return TW_DTYPE_COUNT + (PyBool_Check(number) ? NUMBER_BOOL : NUMBER_INT);
+}
+
+bool named_type(call *c, PyObject *name, tw_dtype *dtype) {
+    return read_type(c, PyObject_CallMethod(glue, "type_index", "sO", "dtype", name), dtype);
+}
+
 const array *make_result(call *c, const array *like, tw_tensor wanted) {
     library *l = c->library;
     PyObject **dtype = &l->dtypes[wanted.dtype];

@@ -1,5 +1,5 @@
 from collections.abc import Callable
-from typing import Any, SupportsComplex, SupportsFloat, SupportsIndex, TypeAlias, TypeVar
+from typing import Any, Literal, SupportsComplex, SupportsFloat, SupportsIndex, TypeAlias, TypeVar, overload
 
 _Array = TypeVar("_Array")
 _Number: TypeAlias = complex | SupportsFloat | SupportsComplex
@@ -12,6 +12,93 @@ def triu(x: _Array, k: SupportsIndex = 0, *, fill: _Number = 0, out: _Array | No
 def tril(x: _Array, k: SupportsIndex = 0, *, fill: _Number = 0, out: _Array | None = None) -> _Array: ...
 def band_part(
     x: _Array, lower: SupportsIndex, upper: SupportsIndex, *, fill: _Number = 0, out: _Array | None = None
+) -> _Array: ...
+def cumsum(
+    x: _Array,
+    axis: SupportsIndex,
+    *,
+    dtype: Any = None,
+    reverse: bool = False,
+    exclusive: bool = False,
+    initial: _Array | _Number | None = None,
+    out: _Array | None = None,
+) -> _Array: ...
+def cumprod(
+    x: _Array,
+    axis: SupportsIndex,
+    *,
+    dtype: Any = None,
+    reverse: bool = False,
+    exclusive: bool = False,
+    initial: _Array | _Number | None = None,
+    out: _Array | None = None,
+) -> _Array: ...
+def logcumsumexp(
+    x: _Array,
+    axis: SupportsIndex,
+    *,
+    dtype: Any = None,
+    reverse: bool = False,
+    exclusive: bool = False,
+    initial: _Array | _Number | None = None,
+    out: _Array | None = None,
+) -> _Array: ...
+@overload
+def cummax(
+    x: _Array,
+    axis: SupportsIndex,
+    *,
+    dtype: Any = None,
+    reverse: bool = False,
+    exclusive: bool = False,
+    initial: _Array | _Number | None = None,
+    out: _Array | None = None,
+    return_indices: Literal[False] = False,
+) -> _Array: ...
+@overload
+def cummax(
+    x: _Array,
+    axis: SupportsIndex,
+    *,
+    dtype: Any = None,
+    reverse: bool = False,
+    exclusive: bool = False,
+    initial: _Array | _Number | None = None,
+    out: tuple[_Array, _Array] | None = None,
+    return_indices: Literal[True],
+) -> tuple[_Array, _Array]: ...
+@overload
+def cummin(
+    x: _Array,
+    axis: SupportsIndex,
+    *,
+    dtype: Any = None,
+    reverse: bool = False,
+    exclusive: bool = False,
+    initial: _Array | _Number | None = None,
+    out: _Array | None = None,
+    return_indices: Literal[False] = False,
+) -> _Array: ...
+@overload
+def cummin(
+    x: _Array,
+    axis: SupportsIndex,
+    *,
+    dtype: Any = None,
+    reverse: bool = False,
+    exclusive: bool = False,
+    initial: _Array | _Number | None = None,
+    out: tuple[_Array, _Array] | None = None,
+    return_indices: Literal[True],
+) -> tuple[_Array, _Array]: ...
+def linear_scan(
+    a: _Array | _Number,
+    b: _Array,
+    axis: SupportsIndex,
+    *,
+    reverse: bool = False,
+    initial: _Array | _Number | None = None,
+    out: _Array | None = None,
 ) -> _Array: ...
 def floor(source: _Array, out: _Array) -> None: ...
 def describe(line: str, /) -> tuple[dict[str, _Operand], int, int]: ...

@@ -7,9 +7,10 @@ import sys
 from collections.abc import Callable
 from typing import Any, NoReturn
 
+from ._types import Operand, Rule, numpy_rule, type_index
+
 Sizes = tuple[int, ...]
 
-DTYPES: list[str] = []  # the extension fills this in, in the order of tw_dtype
 
 CUDA_DEVICES = (2, 13)  # kDLCUDA and kDLCUDAManaged
 LEGACY_DEFAULT_STREAM = 1  # in the DLPack protocol, where 0 is not allowed
@@ -23,8 +24,24 @@ class Library:
     plain_cpu_empty: Callable[..., Any] | None = None
     plain_cuda_empty: Callable[..., Any] | None = None
 
+    def __init__(self) -> None:
+        self.answers: dict[int, int] = {}  # of result_type, which the extension looks up first
+
     def dtype(self, name: str) -> Any:
         return name
+
+    def result_type(self, key: int, rule: int, *codes: int) -> int:
+        """A result's place in DTYPES. See result_type in ext.h."""
+        operands = [Operand.from_code(code) for code in codes if code >= 0]
+        name, lasting = self.apply_rule(Rule(rule), operands)
+        index = type_index("the result", name)
+        if lasting:
+            self.answers[key] = index
+        return index
+
+    def apply_rule(self, rule: Rule, operands: list[Operand]) -> tuple[Any, bool]:
+        """The type, and whether it is sure to be the same next time."""
+        return numpy_rule(rule, operands), True
 
     def empty(self, like: Any, shape: Sizes, strides: Sizes, dtype: Any) -> Any:
         """A dense array beside `like`. The strides are a wish."""
@@ -59,6 +76,7 @@ def _empty_in_order(module: Any, shape: Sizes, strides: Sizes, dtype: Any) -> An
 
 class NumPy(Library):
     def __init__(self) -> None:
+        super().__init__()
         self.numpy = sys.modules["numpy"]
         self.plain_type = self.numpy.ndarray
         self.plain_cpu_empty = self.numpy.empty  # (shape, dtype), for row-major results
@@ -72,6 +90,7 @@ class NumPy(Library):
 
 class Torch(Library):
     def __init__(self) -> None:
+        super().__init__()
         torch = self.torch = sys.modules["torch"]
         if not hasattr(torch.Tensor, "__dlpack_c_exchange_api__"):
             raise RuntimeError(f"PyTorch is {torch.__version__}; Tilewright needs 2.10 or later")
@@ -92,6 +111,26 @@ class Torch(Library):
     def empty(self, like: Any, shape: Sizes, strides: Sizes, dtype: Any) -> Any:
         return like.new_empty_strided(shape, strides, dtype=dtype)
 
+    def apply_rule(self, rule: Rule, operands: list[Operand]) -> tuple[Any, bool]:
+        torch = self.torch
+        samples = [
+            o.sample(lambda name, shape: torch.empty(shape, dtype=self.dtype(name), device="meta"))
+            for o in operands
+        ]
+        try:
+            dtype = torch.result_type(*samples) if len(samples) == 2 else samples[0].dtype
+        except RuntimeError as error:
+            raise TypeError(
+                f"PyTorch has no common type for {' and '.join(o.name for o in operands)}"
+            ) from error
+        inexact = dtype.is_floating_point or dtype.is_complex
+        if not inexact and rule is not Rule.PROMOTE:
+            dtype = torch.int64 if rule is Rule.SUM else torch.get_default_dtype()
+        # Where no array has a float type, the default type decides, and a program may change that.
+        return dtype, rule is Rule.SUM or any(o.is_inexact_array for o in operands) or not (
+            dtype.is_floating_point or dtype.is_complex
+        )
+
     def detour(self, function: str, arguments: dict[str, Any]) -> Any:
         from . import _torch
 
@@ -106,6 +145,7 @@ class Torch(Library):
 
 class CuPy(Library):
     def __init__(self) -> None:
+        super().__init__()
         self.cupy = sys.modules["cupy"]
 
     def empty(self, like: Any, shape: Sizes, strides: Sizes, dtype: Any) -> Any:
@@ -121,8 +161,17 @@ class Jax(Library):
 
     def empty(self, like: Any, shape: Sizes, strides: Sizes, dtype: Any) -> Any:
         jax = sys.modules["jax"]
-        with jax.ensure_compile_time_eval():
+        with jax.ensure_compile_time_eval(), jax.enable_x64(True):  # indices are int64 in any mode
             return jax.numpy.empty(shape, dtype, device=like.device).block_until_ready()
+
+    def apply_rule(self, rule: Rule, operands: list[Operand]) -> tuple[Any, bool]:
+        jax = sys.modules["jax"]
+        function = (jax.numpy.cumsum, jax.numpy.exp, jax.numpy.multiply, jax.numpy.divide)[rule]
+        samples = [o.sample(lambda name, shape: jax.ShapeDtypeStruct(shape, name)) for o in operands]
+        try:
+            return jax.eval_shape(function, *samples).dtype, False  # the 64-bit mode may change
+        except ValueError as error:
+            raise TypeError(f"JAX has no common type for {' and '.join(o.name for o in operands)}") from error
 
     def export(self, name: str, x: Any) -> object:
         return super().export(name, x.block_until_ready())
@@ -165,11 +214,12 @@ def identify(name: str, cls: Any) -> tuple[int, Library]:
     return kind, _adapter(kind)
 
 
-def dtype_index(name: str, x: Any) -> int:
-    dtype = str(getattr(x, "dtype", "unknown")).rpartition(".")[2]
-    if dtype not in DTYPES:
-        raise TypeError(f"{name} has type {dtype}; the types are {', '.join(DTYPES)}")
-    return DTYPES.index(dtype)
+def array_type_index(name: str, x: Any) -> int:
+    return type_index(name, getattr(x, "dtype", "unknown"))
+
+
+def is_number(value: Any) -> bool:
+    return isinstance(value, (numbers.Number, getattr(sys.modules.get("numpy"), "generic", ())))
 
 
 def as_number(name: str, value: Any) -> complex:

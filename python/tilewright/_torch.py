@@ -9,19 +9,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from . import _core
-
-
-def plain(x: Any) -> Any:
-    """`x`, with memory that holds its values."""
-    if not isinstance(x, Tensor):
-        return x
-    return torch.zeros_like(x) if x._is_zerotensor() else x.resolve_conj().resolve_neg()
-
-
-def batch_first(x: Tensor, axis: int | None, size: int) -> Tensor:
-    """An argument of a vmap rule, with the mapped axis in front."""
-    return x.expand(size, *x.shape) if axis is None else x.movedim(axis, 0)
+from . import _core, _torch_scan
+from ._torch_support import batch_first, plain
 
 
 class Band(torch.autograd.Function):  # type: ignore[misc]
@@ -47,18 +36,21 @@ class Band(torch.autograd.Function):  # type: ignore[misc]
     def vmap(info: Any, axes: tuple[Any, ...], x: Tensor, name: str, *rest: Any) -> tuple[Tensor, int]:
         if x.ndim < 3:
             raise ValueError(f"x has rank {x.ndim - 1} under vmap; {name} needs rank 2 or more")
-        return Band.apply(batch_first(x, axes[0], info.batch_size), name, *rest), 0
+        return Band.apply(*batch_first([x], axes, info.batch_size), name, *rest), 0
 
 
-def band(name: str, x: Tensor, fill: complex = 0, **bounds: int) -> Tensor:
+def band(name: str, x: Tensor, fill: complex = 0, dtype: Any = None, **bounds: int) -> Tensor:
     return Band.apply(x, name, bounds, fill)
 
 
-FUNCTIONS: dict[str, Callable[..., Any]] = {"triu": band, "tril": band, "band_part": band}
+FUNCTIONS: dict[str, Callable[..., Any]] = {
+    **dict.fromkeys(["triu", "tril", "band_part"], band),
+    **dict.fromkeys(["cumsum", "cumprod", "logcumsumexp", "cummax", "cummin"], _torch_scan.scan),
+    "linear_scan": _torch_scan.linear_scan,
+}
 
 
-def write(out: Any, result: Tensor) -> Tensor:
-    """Copies through autograd, which records the write or refuses it."""
+def check_out(out: Any, result: Tensor) -> None:
     if not isinstance(out, Tensor) or out.dtype != result.dtype:
         found = out.dtype if isinstance(out, Tensor) else type(out).__name__
         raise TypeError(f"out is {found}; it must be a tensor of the result's type {result.dtype}")
@@ -68,10 +60,24 @@ def write(out: Any, result: Tensor) -> Tensor:
             f"it must have the result's shape {tuple(result.shape)} on {result.device}"
         )
     _core.check_output(tuple(out.shape), out.stride())
-    return out.copy_(result)
 
 
 def call(name: str, arguments: dict[str, Any]) -> Any:
+    """Computes out of place, then copies to `out` through autograd, which records the write or refuses it."""
     out = arguments.pop("out", None)
+    if out is None:
+        return FUNCTIONS[name](name, **arguments)
+    outs = out if isinstance(out, tuple) else (out,)
+    if arguments.get("dtype") is None:
+        arguments["dtype"] = getattr(outs[0], "dtype", None)
+    if (
+        FUNCTIONS[name] is not band and name != "cumsum"
+    ):  # these save their inputs, which the copy may overwrite
+        arguments = {k: v.clone() if any(v is o for o in outs) else v for k, v in arguments.items()}
     result = FUNCTIONS[name](name, **arguments)
-    return result if out is None else write(out, result)
+    pairs = list(zip(outs, result if isinstance(result, tuple) else (result,), strict=True))
+    for pair in pairs:
+        check_out(*pair)
+    for target, values in pairs:
+        target.copy_(values)
+    return out

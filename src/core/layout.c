@@ -105,9 +105,11 @@ tw_status tw_check_output(const tw_tensor *out) {
 }
 
 /* The models are strides to take the order of the axes from. They may be NULL, or `strides` itself. */
-static void pack(int rank, const int64_t *shape, const int64_t *model, const int64_t *second, int64_t *strides) {
+static void pack(int rank, const int64_t *shape, const int64_t *model, const int64_t *second,
+                 int64_t *strides) {
     int order[TW_MAX_RANK]; /* fastest first */
-    for (int n = 0; n < rank; n++) order[n] = rank - 1 - n;
+    for (int n = 0; n < rank; n++)
+        order[n] = rank - 1 - n;
     for (int n = 0; model && n < rank; n++)
         for (int m = n + 1; m < rank; m++) {
             const int a = order[n], b = order[m];
@@ -125,7 +127,8 @@ static void pack(int rank, const int64_t *shape, const int64_t *model, const int
 }
 
 void tw_pack(tw_tensor *tensor) {
-    if (tensor->rank <= TW_MAX_RANK) pack(tensor->rank, tensor->shape, tensor->strides, NULL, tensor->strides);
+    if (tensor->rank <= TW_MAX_RANK)
+        pack(tensor->rank, tensor->shape, tensor->strides, NULL, tensor->strides);
 }
 
 tw_status tw_layout_pack(const char *name, tw_layout *layout, const tw_layout *model) {
@@ -137,23 +140,27 @@ tw_status tw_layout_pack(const char *name, tw_layout *layout, const tw_layout *m
 static bool broadcast(int *rank, int64_t *shape, int other_rank, const int64_t *other) {
     const int added = other_rank > *rank ? other_rank - *rank : 0;
     *rank += added;
-    for (int a = *rank; added && a-- > 0;) shape[a] = a < added ? 1 : shape[a - added];
+    for (int a = *rank; added && a-- > 0;)
+        shape[a] = a < added ? 1 : shape[a - added];
     shape += *rank - other_rank;
     for (int a = 0; a < other_rank; a++) {
-        if (shape[a] == 1) shape[a] = other[a];
-        else if (other[a] != 1 && other[a] != shape[a]) return false;
+        if (shape[a] == 1)
+            shape[a] = other[a];
+        else if (other[a] != 1 && other[a] != shape[a])
+            return false;
     }
     return true;
 }
 
-bool tw_broadcast_shape(tw_layout *result, const tw_layout *other) { return broadcast(&result->rank, result->shape, other->rank, other->shape); }
+bool tw_broadcast_shape(tw_layout *result, const tw_layout *other) {
+    return broadcast(&result->rank, result->shape, other->rank, other->shape);
+}
 
 bool tw_broadcasts_to(const tw_layout *from, const tw_layout *to) {
     for (int a = 0; a < from->rank && from->rank <= to->rank; a++)
         if (from->shape[a] != 1 && from->shape[a] != to->shape[a + to->rank - from->rank]) return false;
     return from->rank <= to->rank;
 }
-
 
 tw_status tw_broadcast(const tw_tensor *a, const tw_tensor *b, tw_tensor *result) {
     TW_REQUIRE_POINTER(a);
@@ -163,15 +170,18 @@ tw_status tw_broadcast(const tw_tensor *a, const tw_tensor *b, tw_tensor *result
     int rank = 0;
     for (int o = 0; o < 2; o++)
         if (both[o]->rank < 0 || both[o]->rank > TW_MAX_RANK)
-            return TW_FAIL(TW_ERROR_VALUE, "%c has rank %d; the rank must be 0 to %d", "ab"[o], both[o]->rank, TW_MAX_RANK);
+            return TW_FAIL(TW_ERROR_VALUE, "%c has rank %d; the rank must be 0 to %d", "ab"[o], both[o]->rank,
+                           TW_MAX_RANK);
     int64_t shape[TW_MAX_RANK], models[2][TW_MAX_RANK];
     if (!broadcast(&rank, shape, a->rank, a->shape) || !broadcast(&rank, shape, b->rank, b->shape))
-        return TW_FAIL(TW_ERROR_VALUE, "a has shape %s and b has shape %s, which do not broadcast", TW_SHAPE(a), TW_SHAPE(b));
+        return TW_FAIL(TW_ERROR_VALUE, "a has shape %s and b has shape %s, which do not broadcast",
+                       TW_SHAPE(a), TW_SHAPE(b));
     for (int o = 0; o < 2; o++)
         for (int axis = 0, own = both[o]->rank - rank; axis < rank; axis++, own++)
             models[o][axis] = own >= 0 && both[o]->shape[own] > 1 ? both[o]->strides[own] : 0;
     result->rank = rank;
-    for (int axis = 0; axis < rank; axis++) result->shape[axis] = shape[axis];
+    for (int axis = 0; axis < rank; axis++)
+        result->shape[axis] = shape[axis];
     pack(rank, shape, models[0], models[1], result->strides);
     return TW_OK;
 }

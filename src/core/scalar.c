@@ -72,8 +72,10 @@ tw_status tw_scalar_encode(const char *name, tw_scalar value, tw_dtype dtype, vo
 
 void tw_scalar_to_number(tw_scalar value, tw_dtype compute, uint32_t words[4]) {
     memset(words, 0, 4 * sizeof words[0]);
-    if (tw_dtypes[compute].kind < TW_KIND_FLOAT) encode_integer(value, compute, words);
-    else encode_float(real_part(value), value.kind == TW_SCALAR_COMPLEX ? value.imag : 0, compute, words);
+    if (tw_dtypes[compute].kind < TW_KIND_FLOAT)
+        encode_integer(value, compute, words);
+    else
+        encode_float(real_part(value), value.kind == TW_SCALAR_COMPLEX ? value.imag : 0, compute, words);
 }
 
 /* A problem line has a decimal point whatever the program's locale is. */

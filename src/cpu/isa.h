@@ -18,15 +18,17 @@
 #define TW_ISA_BUILDS 1
 #endif
 
-/* A file that uses TW_FOR_NUMBER is also compiled once per type that arithmetic is done in, with COMPUTE set to
- * that TW_T_ constant (see device/number.h). */
+/* A file that uses TW_FOR_NUMBER is also compiled once per type that arithmetic is done in, with COMPUTE set
+ * to that TW_T_ constant (see device/number.h). */
 #define TW_FOR_NUMBER(name) TW_JOIN_EXPANDED(TW_JOIN_EXPANDED(name, COMPUTE), TW_ISA)
-#define TW_EACH_BUILD(name) \
-    TW_EACH_ISA(name##_3), TW_EACH_ISA(name##_4), TW_EACH_ISA(name##_8), TW_EACH_ISA(name##_13), TW_EACH_ISA(name##_14), \
-        TW_EACH_ISA(name##_15), TW_EACH_ISA(name##_16)
+#define TW_EACH_BUILD(name)                                                                                  \
+    TW_EACH_ISA(name##_3), TW_EACH_ISA(name##_4), TW_EACH_ISA(name##_8), TW_EACH_ISA(name##_13),             \
+        TW_EACH_ISA(name##_14), TW_EACH_ISA(name##_15), TW_EACH_ISA(name##_16)
 
 /* A build's place in TW_EACH_BUILD. */
 static inline int tw_build_index(int compute, int isa) {
-    const int number = compute >= TW_T_FLOAT32 ? 3 + compute - TW_T_FLOAT32 : compute == TW_T_UINT64 ? 2 : compute - TW_T_INT32;
+    const int number = compute >= TW_T_FLOAT32  ? 3 + compute - TW_T_FLOAT32
+                       : compute == TW_T_UINT64 ? 2
+                                                : compute - TW_T_INT32;
     return number * TW_ISA_BUILDS + isa;
 }

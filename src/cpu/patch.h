@@ -1,5 +1,5 @@
-/* Moving a patch of elements of any type to and from a dense buffer of tw_number, so that an operator's loops are
- * compiled once per type of arithmetic and not once per combination of types. */
+/* Moving a patch of elements of any type to and from a dense buffer of tw_number, so that an operator's loops
+ * are compiled once per type of arithmetic and not once per combination of types. */
 #pragma once
 
 #include "cpu/isa.h"
@@ -21,5 +21,6 @@ void tw_write_patch(tw_patch patch, const tw_number *numbers);
 
 /* Whether results can be computed straight into the patch. */
 static inline bool tw_is_plain_patch(tw_patch patch) {
-    return patch.type == COMPUTE && (patch.step == 1 || patch.count == 1) && (patch.rows == 1 || patch.row_step == patch.count);
+    return patch.type == COMPUTE && (patch.step == 1 || patch.count == 1) &&
+           (patch.rows == 1 || patch.row_step == patch.count);
 }

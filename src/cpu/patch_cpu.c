@@ -3,7 +3,11 @@
 
 TW_INLINE tw_part read_part(const char *from, int type) {
     const int size = TW_SIZE(type);
-    return tw_decode(size == 1 ? *(const u8 *)from : size == 2 ? *(const u16 *)from : size == 4 ? *(const u32 *)from : *(const u64 *)from, type);
+    return tw_decode(size == 1   ? *(const u8 *)from
+                     : size == 2 ? *(const u16 *)from
+                     : size == 4 ? *(const u32 *)from
+                                 : *(const u64 *)from,
+                     type);
 }
 
 TW_INLINE void write_part(char *to, tw_part value, int type) {
@@ -14,11 +18,13 @@ TW_INLINE void write_part(char *to, tw_part value, int type) {
     if (TW_SIZE(type) == 8) *(u64 *)to = bits;
 }
 
-TW_INLINE void move_run(char *restrict data, i64 step, i64 count, tw_number *restrict numbers, int type, bool writing) {
+TW_INLINE void move_run(char *restrict data, i64 step, i64 count, tw_number *restrict numbers, int type,
+                        bool writing) {
     const int part = tw_part_type(type);
     for (i64 e = 0; e < count; e++) {
         char *element = data + e * step * TW_SIZE(type), *imag = element + TW_SIZE(part);
-        if (!writing) numbers[e] = tw_make(read_part(element, part), type != part ? read_part(imag, part) : 0);
+        if (!writing)
+            numbers[e] = tw_make(read_part(element, part), type != part ? read_part(imag, part) : 0);
         if (writing) write_part(element, tw_real_part(numbers[e]), part);
         if (writing && type != part) write_part(imag, tw_imag_part(numbers[e]), part);
     }
@@ -30,13 +36,17 @@ TW_INLINE void move_as(tw_patch b, tw_number *numbers, int type, bool writing) {
     if (writing ? kind < own_kind || (kind > own_kind && TW_INTEGER) : kind > own_kind) return;
     for (i64 row = 0; row < b.rows; row++, numbers += b.count) {
         char *data = b.data + row * b.row_step * TW_SIZE(type);
-        if (b.step == 1) move_run(data, 1, b.count, numbers, type, writing);
-        else if (b.step == 0 && !writing) move_run(data, 0, b.count, numbers, type, writing);
-        else move_run(data, b.step, b.count, numbers, type, writing);
+        if (b.step == 1)
+            move_run(data, 1, b.count, numbers, type, writing);
+        else if (b.step == 0 && !writing)
+            move_run(data, 0, b.count, numbers, type, writing);
+        else
+            move_run(data, b.step, b.count, numbers, type, writing);
     }
 }
 
-#define MOVE_AS(type) case type: move_as(b, numbers, type, writing); break
+#define MOVE_AS(type)                                                                                        \
+    case type: move_as(b, numbers, type, writing); break
 
 TW_INLINE void move(tw_patch b, tw_number *numbers, bool writing) {
     if (b.count == 1) b = (tw_patch){b.data, b.type, b.rows, b.row_step, 1, 0};
@@ -69,4 +79,6 @@ const tw_number *tw_read_patch(tw_patch patch, tw_number *buffer) {
     return buffer;
 }
 
-void tw_write_patch(tw_patch patch, const tw_number *numbers) { move(patch, (tw_number *)numbers, true); }
+void tw_write_patch(tw_patch patch, const tw_number *numbers) {
+    move(patch, (tw_number *)numbers, true);
+}

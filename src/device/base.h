@@ -59,9 +59,13 @@ typedef struct tw_divider {
 } tw_divider;
 
 /* The size of a TW_T_ type. */
-#define TW_SIZE(type) \
-    ((type) >= TW_T_FLOAT32 ? ((type) == TW_T_FLOAT32 ? 4 : (type) == TW_T_COMPLEX128 ? 16 : 8) \
-     : (type) >= TW_T_FLOAT16 ? 2 : (type) >= TW_T_INT8 && (type) <= TW_T_UINT64 ? 1 << ((type) + 3) % 4 : 1)
+#define TW_SIZE(type)                                                                                        \
+    ((type) >= TW_T_FLOAT32                         ? ((type) == TW_T_FLOAT32      ? 4                       \
+                                                       : (type) == TW_T_COMPLEX128 ? 16                      \
+                                                                                   : 8)                      \
+     : (type) >= TW_T_FLOAT16                       ? 2                                                      \
+     : (type) >= TW_T_INT8 && (type) <= TW_T_UINT64 ? 1 << ((type) + 3) % 4                                  \
+                                                    : 1)
 
 /* How the steps of one call hand work on. */
 typedef struct tw_progress {

@@ -31,5 +31,8 @@ TW_INLINE tw_index tw_split(tw_index *n, const tw_divider *by) {
     return remainder;
 }
 
-/* base + count * step. Out of range it wraps around, so it may be computed for an element that is never touched. */
-TW_INLINE tw_index tw_step(tw_index base, tw_index count, i64 step) { return (tw_index)((u64)base + (u64)count * (u64)step); }
+/* base + count * step. Out of range it wraps around, so it may be computed for an element that is never
+ * touched. */
+TW_INLINE tw_index tw_step(tw_index base, tw_index count, i64 step) {
+    return (tw_index)((u64)base + (u64)count * (u64)step);
+}

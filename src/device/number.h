@@ -37,10 +37,16 @@ TW_INLINE tw_number tw_make(tw_part real, tw_part imag) {
     return made;
 }
 
-TW_INLINE tw_part tw_real_part(tw_number n) { return n.real; }
-TW_INLINE tw_part tw_imag_part(tw_number n) { return n.imag; }
+TW_INLINE tw_part tw_real_part(tw_number n) {
+    return n.real;
+}
+TW_INLINE tw_part tw_imag_part(tw_number n) {
+    return n.imag;
+}
 
-TW_INLINE tw_number tw_plus(tw_number a, tw_number b) { return tw_make(a.real + b.real, a.imag + b.imag); }
+TW_INLINE tw_number tw_plus(tw_number a, tw_number b) {
+    return tw_make(a.real + b.real, a.imag + b.imag);
+}
 TW_INLINE tw_number tw_times(tw_number a, tw_number b) {
     return tw_make(a.real * b.real - a.imag * b.imag, a.real * b.imag + a.imag * b.real);
 }
@@ -52,18 +58,28 @@ TW_INLINE tw_number tw_make(tw_part real, tw_part imag) {
     return real;
 }
 
-TW_INLINE tw_part tw_real_part(tw_number n) { return n; }
+TW_INLINE tw_part tw_real_part(tw_number n) {
+    return n;
+}
 TW_INLINE tw_part tw_imag_part(tw_number n) {
     (void)n;
     return 0;
 }
 
 #if TW_INTEGER
-TW_INLINE tw_number tw_plus(tw_number a, tw_number b) { return (tw_number)((tw_part_bits)a + (tw_part_bits)b); }
-TW_INLINE tw_number tw_times(tw_number a, tw_number b) { return (tw_number)((tw_part_bits)a * (tw_part_bits)b); }
+TW_INLINE tw_number tw_plus(tw_number a, tw_number b) {
+    return (tw_number)((tw_part_bits)a + (tw_part_bits)b);
+}
+TW_INLINE tw_number tw_times(tw_number a, tw_number b) {
+    return (tw_number)((tw_part_bits)a * (tw_part_bits)b);
+}
 #else
-TW_INLINE tw_number tw_plus(tw_number a, tw_number b) { return a + b; }
-TW_INLINE tw_number tw_times(tw_number a, tw_number b) { return a * b; }
+TW_INLINE tw_number tw_plus(tw_number a, tw_number b) {
+    return a + b;
+}
+TW_INLINE tw_number tw_times(tw_number a, tw_number b) {
+    return a * b;
+}
 #endif
 #endif
 
@@ -90,25 +106,42 @@ TW_INLINE tw_part tw_highest(void) {
     return (tw_part)tw_bits_float(0x7f800000U);
 }
 
-TW_INLINE tw_part tw_lowest(void) { return TW_INTEGER ? tw_part_of(~tw_bits_of(tw_highest())) : 0 - tw_highest(); }
+TW_INLINE tw_part tw_lowest(void) {
+    return TW_INTEGER ? tw_part_of(~tw_bits_of(tw_highest())) : 0 - tw_highest();
+}
 
 #if COMPUTE == TW_T_FLOAT32
 #ifdef __CUDACC_RTC__
-/* For sums of exponentials with x <= 0: the fast form loses accuracy only as its result becomes negligible. */
-TW_INLINE tw_part tw_exp(tw_part x) { return __expf(x); }
+/* For sums of exponentials with x <= 0: the fast form loses accuracy only as its result becomes negligible.
+ */
+TW_INLINE tw_part tw_exp(tw_part x) {
+    return __expf(x);
+}
 #else
-TW_INLINE tw_part tw_exp(tw_part x) { return expf(x); }
+TW_INLINE tw_part tw_exp(tw_part x) {
+    return expf(x);
+}
 #endif
-TW_INLINE tw_part tw_log1p(tw_part x) { return log1pf(x); }
+TW_INLINE tw_part tw_log1p(tw_part x) {
+    return log1pf(x);
+}
 #elif COMPUTE == TW_T_FLOAT64
-TW_INLINE tw_part tw_exp(tw_part x) { return exp(x); }
-TW_INLINE tw_part tw_log1p(tw_part x) { return log1p(x); }
+TW_INLINE tw_part tw_exp(tw_part x) {
+    return exp(x);
+}
+TW_INLINE tw_part tw_log1p(tw_part x) {
+    return log1p(x);
+}
 #endif
 
-TW_INLINE bool tw_is_narrow_float(int type) { return type >= TW_T_E4M3 && type <= TW_T_BFLOAT16; }
+TW_INLINE bool tw_is_narrow_float(int type) {
+    return type >= TW_T_E4M3 && type <= TW_T_BFLOAT16;
+}
 
 /* The type of the parts of `type`. */
-TW_INLINE int tw_part_type(int type) { return type >= TW_T_COMPLEX64 ? type - 2 : type; }
+TW_INLINE int tw_part_type(int type) {
+    return type >= TW_T_COMPLEX64 ? type - 2 : type;
+}
 
 /* From the bits of a real type that is of COMPUTE's kind or a lower one. */
 TW_INLINE tw_part tw_decode(u64 bits, int type) {
@@ -131,7 +164,9 @@ TW_INLINE tw_part tw_decode(u64 bits, int type) {
 }
 
 /* The float to narrow `p` from, so that it is rounded only once. */
-TW_INLINE float tw_before_narrowing(tw_part p) { return TW_SINGLE ? (float)p : tw_round_to_odd((double)p); }
+TW_INLINE float tw_before_narrowing(tw_part p) {
+    return TW_SINGLE ? (float)p : tw_round_to_odd((double)p);
+}
 
 /* To the bits of a real type of COMPUTE's kind. Those above the type's width mean nothing. */
 TW_INLINE u64 tw_encode(tw_part p, int type) {

@@ -25,7 +25,9 @@ TW_INLINE void tw_store_field(char *to, tw_chunk pack, int index, int size) {
     if (size == 16) tw_store_chunk(to, pack);
 }
 
-TW_INLINE void tw_store_pack(char *to, tw_chunk pack, int bytes) { tw_store_field(to, pack, 0, bytes); }
+TW_INLINE void tw_store_pack(char *to, tw_chunk pack, int bytes) {
+    tw_store_field(to, pack, 0, bytes);
+}
 
 /* One element, in global or shared memory. A complex one need only be aligned to its parts. */
 TW_INLINE void tw_load_element(tw_chunk *pack, int index, const char *from, int type) {
@@ -43,15 +45,18 @@ TW_INLINE void tw_store_element(char *to, tw_chunk pack, int index, int type) {
 TW_INLINE tw_number tw_unpack(tw_chunk pack, int index, int type) {
     const int part = tw_part_type(type), size = TW_SIZE(part);
     if (type != part)
-        return tw_make(tw_decode(tw_field(pack, 2 * index, size), part), tw_decode(tw_field(pack, 2 * index + 1, size), part));
+        return tw_make(tw_decode(tw_field(pack, 2 * index, size), part),
+                       tw_decode(tw_field(pack, 2 * index + 1, size), part));
     const u64 bits = tw_field(pack, index, size);
-    if (tw_is_narrow_float(type)) return tw_make((tw_part)tw_widen_one((u32)bits & (size == 1 ? 0xffU : 0xffffU), type), 0);
+    if (tw_is_narrow_float(type))
+        return tw_make((tw_part)tw_widen_one((u32)bits & (size == 1 ? 0xffU : 0xffffU), type), 0);
     return tw_make(tw_decode(bits, type), 0);
 }
 
 /* Into a field that holds zeros. */
 TW_INLINE void tw_set_field(tw_chunk *pack, int index, int size, u64 bits) {
-    pack->word[index * size / 4] |= (size < 4 ? (u32)bits & ((1U << size % 4 * 8) - 1) : (u32)bits) << index * size % 4 * 8;
+    pack->word[index * size / 4] |= (size < 4 ? (u32)bits & ((1U << size % 4 * 8) - 1) : (u32)bits)
+                                    << index * size % 4 * 8;
     if (size == 8) pack->word[2 * index + 1] = (u32)(bits >> 32);
 }
 

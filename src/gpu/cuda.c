@@ -90,7 +90,7 @@ static tw_status open_device(tw_gpu *gpu) {
     gpu->target.processors = attribute(device, TW_CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
     gpu->target.resident_threads = attribute(device, TW_CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR);
     gpu->target.cache_bytes = attribute(device, TW_CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE);
-gpu->target.max_shared = attribute(device, TW_CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN);
+    gpu->target.max_shared = attribute(device, TW_CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN);
     TW_TRY(check(cu.cuDevicePrimaryCtxRetain(&gpu->context, device), "opening the primary context"));
     cu.cuDeviceTotalMem_v2(&bytes, device);
     gpu->memory_bytes = bytes;
@@ -135,12 +135,15 @@ static tw_status load(tw_gpu *gpu, tw_image image, tw_loaded *kernel) {
 static tw_status launch(tw_gpu *gpu, const tw_loaded *kernel, const tw_step *step, void *args,
                         tw_stream stream) {
     /* For the first, see tw_await_stream(). Only a GPU that has it has the second. */
- tw_cuda_launch_attribute attributes[] = {{TW_CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION, {1}}, {TW_CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION, {(unsigned)step->cluster, 1, 1}}};
+    tw_cuda_launch_attribute attributes[] = {
+        {TW_CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION, {1}},
+        {TW_CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION, {(unsigned)step->cluster, 1, 1}}};
     const CUlaunchConfig config = {.grid = {(unsigned)step->blocks, 1, 1},
                                    .block = {(unsigned)step->threads, 1, 1},
                                    .shared_bytes = (unsigned)step->shared_bytes,
                                    .stream = stream,
-                                   .attributes = attributes, .attribute_count = step->cluster > 1 ? 2 : gpu->target.generation >= 90};
+                                   .attributes = attributes,
+                                   .attribute_count = step->cluster > 1 ? 2 : gpu->target.generation >= 90};
     return check(cu.cuLaunchKernelEx(&config, kernel->function, &args, NULL), "launching a kernel");
 }
 

@@ -8,13 +8,13 @@
 #define TW_CUDA_CONSTANTS(X)                                                                                 \
     X(CUDA_ERROR_OUT_OF_MEMORY, 2)                                                                           \
     X(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, 16)                                                          \
-    X(CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE, 38) \
+    X(CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE, 38)                                                                 \
     X(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR, 39)                                                \
     X(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, 75)                                                      \
     X(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, 76)                                                      \
     X(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, 97)                                             \
     X(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, 8)                                                    \
-    X(CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION, 4) \
+    X(CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION, 4)                                                              \
     X(CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION, 6)                                              \
     X(CU_MEM_ALLOCATION_TYPE_PINNED, 1)                                                                      \
     X(CU_MEM_LOCATION_TYPE_DEVICE, 1)                                                                        \

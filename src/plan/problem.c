@@ -31,7 +31,8 @@ void tw_whole_traffic(const tw_problem *problem, uint64_t *read, uint64_t *writt
         if (!tw_has(problem->present, slot)) continue;
         const tw_layout *layout = &problem->operand[slot];
         int64_t bytes = layout->count ? tw_element_size(layout) : 0;
-        for (int a = 0; a < layout->rank; a++) bytes *= layout->strides[a] ? layout->shape[a] : 1;
+        for (int a = 0; a < layout->rank; a++)
+            bytes *= layout->strides[a] ? layout->shape[a] : 1;
         *(tw_has(tw_family_of(problem)->outputs, slot) ? written : read) += (uint64_t)bytes;
     }
 }
@@ -65,7 +66,8 @@ bool tw_problem_operand(const tw_problem *problem, int slot, tw_operand *operand
 bool tw_problem_argument(const tw_problem *problem, const char *name, tw_scalar *value) {
     const tw_argument *arguments = tw_operators[problem->op].arguments;
     for (int a = 0; a < TW_MAX_ARGUMENTS; a++)
-        if (arguments[a].name && strcmp(arguments[a].name, name) == 0 && (arguments[a].kind != TW_ARGUMENT_OPTION || tw_has(problem->given, a))) {
+        if (arguments[a].name && strcmp(arguments[a].name, name) == 0 &&
+            (arguments[a].kind != TW_ARGUMENT_OPTION || tw_has(problem->given, a))) {
             *value = problem->argument[a];
             return true;
         }

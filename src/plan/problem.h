@@ -10,8 +10,8 @@ struct tw_problem {
     int op;            /* an index into tw_operators */
     uint32_t present;  /* a bit for each operand slot in use */
     uint32_t in_place; /* a bit for each input that is `out` itself */
-    uint32_t given; /* a bit for each argument of kind TW_ARGUMENT_OPTION that has a value */
- tw_scalar argument[TW_MAX_ARGUMENTS];
+    uint32_t given;    /* a bit for each argument of kind TW_ARGUMENT_OPTION that has a value */
+    tw_scalar argument[TW_MAX_ARGUMENTS];
     tw_layout operand[TW_MAX_OPERANDS];
 };
 
@@ -33,7 +33,12 @@ typedef struct tw_family {
     void (*traffic)(const tw_problem *problem, uint64_t *read, uint64_t *written);
 } tw_family;
 
-typedef enum tw_argument_kind { TW_ARGUMENT_INTEGER, TW_ARGUMENT_FLAG, TW_ARGUMENT_NUMBER, TW_ARGUMENT_OPTION /* a number, or nothing */ } tw_argument_kind;
+typedef enum tw_argument_kind {
+    TW_ARGUMENT_INTEGER,
+    TW_ARGUMENT_FLAG,
+    TW_ARGUMENT_NUMBER,
+    TW_ARGUMENT_OPTION /* a number, or nothing */
+} tw_argument_kind;
 
 /* An argument that is not required defaults to 0. */
 typedef struct tw_argument {

@@ -30,7 +30,7 @@ typedef struct parser {
     const tw_operator *op;
     tw_dtype dtype;
     int positional;
-    
+
     tw_scalar in_place;
 } parser;
 
@@ -138,8 +138,10 @@ size_t tw_problem_print(const tw_problem *problem, char *line, size_t capacity) 
     }
     for (int a = 0; a < TW_MAX_ARGUMENTS; a++) {
         const tw_scalar value = problem->argument[a];
-        const bool is_default = op->arguments[a].kind == TW_ARGUMENT_OPTION ? !tw_has(problem->given, a) : value.kind == TW_SCALAR_INT && !value.i;
- if (!op->arguments[a].name || (is_default && !op->arguments[a].required)) continue;
+        const bool is_default = op->arguments[a].kind == TW_ARGUMENT_OPTION
+                                    ? !tw_has(problem->given, a)
+                                    : value.kind == TW_SCALAR_INT && !value.i;
+        if (!op->arguments[a].name || (is_default && !op->arguments[a].required)) continue;
         tw_text_add(&text, " %s=", op->arguments[a].name);
         tw_scalar_print(&text, value);
     }

@@ -8,7 +8,7 @@ void tw_schedule_clear(tw_schedule *schedule, const tw_config *forced) {
     schedule->forced = forced ? *forced : schedule->chosen;
     schedule->steps = 0;
     schedule->pointers = 0;
-schedule->scratch_bytes = 0;
+    schedule->scratch_bytes = 0;
     for (int slot = 0; slot < TW_MAX_OPERANDS; slot++)
         schedule->origin[slot] = 0;
 }
@@ -32,7 +32,9 @@ int64_t tw_items_per_task(const tw_target *target, int64_t items, int64_t bytes)
 tw_status tw_choose_index(tw_schedule *schedule, int knob, int64_t extent, bool *wide) {
     const bool needed = extent >= 1 << 30; /* a sum of two must still fit */
     *wide = tw_choose(schedule, knob, needed ? 64 : 32) == 64;
-    return needed && !*wide ? TW_FAIL(TW_ERROR_VALUE, "config has index=32, which is too narrow for this problem") : TW_OK;
+    return needed && !*wide
+               ? TW_FAIL(TW_ERROR_VALUE, "config has index=32, which is too narrow for this problem")
+               : TW_OK;
 }
 
 tw_divider tw_make_divider(int64_t size, bool wide) {

@@ -5,7 +5,7 @@
 #include "plan/config.h"
 #include "plan/target.h"
 
-enum { TW_MAX_PARAMETERS = 20, TW_MAX_STEPS = 3, TW_MAX_ARGS_BYTES = 2048 };
+enum { TW_MAX_PARAMETERS = 24, TW_MAX_STEPS = 3, TW_MAX_ARGS_BYTES = 2048 };
 
 /* A GPU kernel's source file, and the macros that specialise it. */
 typedef struct tw_kernel {
@@ -24,7 +24,7 @@ typedef void (*tw_cpu_task)(const void *args, int64_t task);
 typedef struct tw_step {
     int64_t blocks; /* or CPU tasks */
     int threads, shared_bytes;
- int cluster; /* blocks; 0 or 1 for none */
+    int cluster; /* blocks; 0 or 1 for none */
     tw_variant variant;
     tw_cpu_task task;
 } tw_step;
@@ -33,7 +33,9 @@ typedef struct tw_schedule {
     tw_config forced, chosen;
     int steps;
     tw_step step[TW_MAX_STEPS];
-    /* `args` opens with this many pointers, which a launch sets to each slot's address plus its origin. With scratch memory, a tw_progress follows them. */ int pointers;
+    /* `args` opens with this many pointers, which a launch sets to each slot's address plus its origin. With
+     * scratch memory, a tw_progress follows them. */
+    int pointers;
     size_t scratch_bytes;
     int64_t origin[TW_MAX_OPERANDS];
     _Alignas(16) char args[TW_MAX_ARGS_BYTES];

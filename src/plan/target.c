@@ -13,7 +13,7 @@ static const struct {
     int generation, processors, shared_kib, cache_mib;
 } known[] = {
     {"sm_80", 80, 108, 163, 40}, {"sm_90", 90, 132, 227, 50}, {"sm_100", 100, 148, 227, 126},
-    {"gfx90a", 0, 104, 64, 8},  {"gfx942", 0, 304, 64, 4},
+    {"gfx90a", 0, 104, 64, 8},   {"gfx942", 0, 304, 64, 4},
 };
 
 tw_target tw_target_nvidia(int generation) {
@@ -25,7 +25,7 @@ tw_target tw_target_nvidia(int generation) {
                         .resident_threads = 2048,
                         .max_shared = 48 << 10,
                         .max_cluster = generation == 90 || generation / 10 == 10 ? 8 : 1,
-.max_blocks = INT32_MAX,
+                        .max_blocks = INT32_MAX,
                         .max_launch_threads = INT64_MAX};
     snprintf(target.name, sizeof target.name, "sm_%d", generation);
     return target;
@@ -41,7 +41,7 @@ tw_status tw_target_named(const char *name, tw_target *target) {
         snprintf(target->name, sizeof target->name, "%s", known[t].name);
         target->processors = known[t].processors;
         target->max_shared = known[t].shared_kib << 10;
-target->cache_bytes = known[t].cache_mib << 20;
+        target->cache_bytes = known[t].cache_mib << 20;
         if (!known[t].generation) {
             target->warp = 64;
             target->max_launch_threads = UINT32_MAX; /* AMD's dispatch packet counts threads in 32 bits */

@@ -16,9 +16,9 @@ typedef struct tw_target {
     int max_threads;      /* per block */
     int resident_threads; /* per multiprocessor */
     int max_shared;       /* bytes per block */
-    int max_cluster; /* blocks that can share their shared memory */
- int64_t cache_bytes; /* L2 */
- int64_t max_blocks;   /* per launch */
+    int max_cluster;      /* blocks that can share their shared memory */
+    int64_t cache_bytes;  /* L2 */
+    int64_t max_blocks;   /* per launch */
     int64_t max_launch_threads;
 } tw_target;
 
@@ -26,7 +26,9 @@ tw_status tw_target_named(const char *name, tw_target *target);
 /* An NVIDIA GPU of any generation. The driver corrects the sizes from the device itself. */
 tw_target tw_target_nvidia(int generation);
 
-static inline int64_t tw_resident_threads(const tw_target *target) { return (int64_t)target->processors * target->resident_threads; }
+static inline int64_t tw_resident_threads(const tw_target *target) {
+    return (int64_t)target->processors * target->resident_threads;
+}
 
 /* How many blocks may be waiting in tw_await_stream() while the previous kernel runs. */
 static inline int64_t tw_first_wave(const tw_target *target, int threads) {

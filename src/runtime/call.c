@@ -81,8 +81,10 @@ tw_status tw_launch(const tw_site *site, tw_schedule *schedule, char *const data
     for (int s = 0; s < schedule->steps && status == TW_OK; s++) {
         const tw_step *step = &schedule->step[s];
         if (scratch) *(tw_progress *)(pointers + schedule->pointers) = (tw_progress){scratch, s};
-        if (site->gpu) status = site->gpu->driver->launch(site->gpu, kernels[s], step, schedule->args, site->stream);
-        else tw_cpu_run(&site->cpu, step, schedule->args);
+        if (site->gpu)
+            status = site->gpu->driver->launch(site->gpu, kernels[s], step, schedule->args, site->stream);
+        else
+            tw_cpu_run(&site->cpu, step, schedule->args);
     }
     tw_scratch_free(site, scratch);
     return status;

@@ -63,9 +63,11 @@ size_t tw_plan_describe(const tw_plan *plan, char *text, size_t capacity) {
         tw_variant_print(&out, &step->variant);
         tw_text_add(&out, ", %" PRId64 " blocks of %d threads", step->blocks, step->threads);
         if (step->shared_bytes) tw_text_add(&out, " and %d shared bytes", step->shared_bytes);
- if (step->cluster > 1) tw_text_add(&out, " in clusters of %d", step->cluster); }
- if (plan->schedule.scratch_bytes) tw_text_add(&out, "; %zu bytes of scratch", plan->schedule.scratch_bytes);
- return out.length;
+        if (step->cluster > 1) tw_text_add(&out, " in clusters of %d", step->cluster);
+    }
+    if (plan->schedule.scratch_bytes)
+        tw_text_add(&out, "; %zu bytes of scratch", plan->schedule.scratch_bytes);
+    return out.length;
 }
 
 /* Counts through the knobs' values like an odometer. */

@@ -20,10 +20,9 @@ static const struct {
     const char *name;
     void (*run)(void);
 } suites[] = {
-    {"variants", test_variants}, {"compile", test_compile}, {"band", test_band}, {"scan", test_scan},
-    {"calls", test_calls},       {"errors", test_errors},   {"text", test_text},
-    {"overlap", test_overlap},   {"floats", test_floats},   {"limits", test_limits},
-    {"cache", test_cache},       {"threads", test_threads},
+    {"variants", test_variants}, {"compile", test_compile}, {"band", test_band},   {"scan", test_scan},
+    {"calls", test_calls},       {"errors", test_errors},   {"text", test_text},   {"overlap", test_overlap},
+    {"floats", test_floats},     {"limits", test_limits},   {"cache", test_cache}, {"threads", test_threads},
 };
 
 bool check_that(bool holds, const char *file, int line, const char *format, ...) {
@@ -79,7 +78,9 @@ int scaled(int cases) {
     return cases * (int)setting("TILEWRIGHT_TEST_SCALE");
 }
 
-bool is_simulated(void) { return strncmp(back_end, "sim", 3) == 0; }
+bool is_simulated(void) {
+    return strncmp(back_end, "sim", 3) == 0;
+}
 
 int main(int argc, char **argv) {
     back_end = argc > 2 ? argv[2] : "cpu";

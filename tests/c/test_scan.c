@@ -5,10 +5,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Lengths of a pack, a warp's share, a tile, a cluster's tiles and a node of the look-back tree, each less and plus
- * one. */
+/* Lengths of a pack, a warp's share, a tile, a cluster's tiles and a node of the look-back tree, each less
+ * and plus one. */
 static void tile_edges(void) {
-    static const char *const links[] = {"loop", "cluster", "two_pass", "look_back"};
+    static const char *const links[] = {"loop", "cluster", "look_back"};
     static const int edges[] = {4, 128, 256, 512, 8 * 256, 64 * 256};
     for (int l = 0; l < TW_COUNT(links); l++) {
         if (l == 1 && strcmp(back_end, "sim64") == 0) continue;
@@ -17,8 +17,11 @@ static void tile_edges(void) {
         tw_text_add(&text, "threads=64 items=4 link=%s", links[l]);
         for (int e = 0; e < TW_COUNT(edges); e++)
             for (int n = edges[e] - 1; n <= edges[e] + 1; n++) {
-                check_problem(device.type == TW_CPU ? NULL : config, "cumsum int32 2x%d axis=1 inplace=%d", n, (int)draw(2));
-                if (e < 4) check_problem(device.type == TW_CPU ? NULL : config, "linear_scan int32 %dx32 a=%dx32 axis=0", n, n);
+                check_problem(device.type == TW_CPU ? NULL : config, "cumsum int32 2x%d axis=1 inplace=%d", n,
+                              (int)draw(2));
+                if (e < 4)
+                    check_problem(device.type == TW_CPU ? NULL : config,
+                                  "linear_scan int32 %dx32 a=%dx32 axis=0", n, n);
             }
     }
 }
@@ -34,11 +37,13 @@ static tw_dtype draw_input_type(const char *op, tw_dtype out) {
     return draw(3) || !tw_can_cast(other, out) || (ordered && other != TW_BOOL) ? out : other;
 }
 
-static void add_operand(tw_text *line, const char *name, int rank, const int64_t *shape, bool is_input, tw_dtype dtype) {
+static void add_operand(tw_text *line, const char *name, int rank, const int64_t *shape, bool is_input,
+                        tw_dtype dtype) {
     tw_text_add(line, " %s%s:%s", name, draw_layout(rank, shape, is_input).text, tw_dtype_name(dtype));
 }
 
-static void add_initial(tw_text *line, const char *op, tw_dtype out, int rank, const int64_t *shape, int axis) {
+static void add_initial(tw_text *line, const char *op, tw_dtype out, int rank, const int64_t *shape,
+                        int axis) {
     int64_t lines[TW_MAX_RANK];
     const bool keeps_axis = draw(2);
     int kept = 0;
@@ -48,28 +53,41 @@ static void add_initial(tw_text *line, const char *op, tw_dtype out, int rank, c
 }
 
 static void random_problem(void) {
-    static const char *const ops[] = {"cumsum", "cumsum", "cumprod", "logcumsumexp", "cummax", "cummin", "linear_scan"};
+    static const char *const ops[] = {"cumsum", "cumsum", "cumprod",    "logcumsumexp",
+                                      "cummax", "cummin", "linear_scan"};
     const char *op = ops[draw(TW_COUNT(ops))];
     const bool linear = op[1] == 'i', in_place = !draw(4);
     const tw_dtype out = draw_result_type(op), x = in_place ? out : draw_input_type(op, out);
-    const int rank = draw(12) ? 1 + (int)draw(3) : (int)draw(TW_MAX_RANK + 1), axis = rank ? (int)draw(rank) : 0;
+    const int rank = draw(12) ? 1 + (int)draw(3) : (int)draw(TW_MAX_RANK + 1),
+              axis = rank ? (int)draw(rank) : 0;
     int64_t shape[TW_MAX_RANK];
     /* A product of 8-bit floats drifts, and a long one leaves even long double's range. */
-    draw_shape(rank, draw(4) || (op[3] == 'p' && x >= TW_FLOAT8_E4M3) ? 6000 : is_simulated() ? 60000 : 600000, shape);
+    draw_shape(rank,
+               draw(4) || (op[3] == 'p' && x >= TW_FLOAT8_E4M3) ? 6000
+               : is_simulated()                                 ? 60000
+                                                                : 600000,
+               shape);
 
     char text[4096];
     tw_text line = tw_text_over(text, sizeof text);
     tw_text_add(&line, "%s %s", op, tw_dtype_name(x));
     add_operand(&line, "", rank, shape, !in_place, x);
     tw_text_add(&line, " axis=%d reverse=%d", draw(2) ? axis : axis - (int)tw_max(rank, 1), !draw(3));
-    if (in_place) tw_text_add(&line, " inplace=1");
-    else if (x != out || !draw(4)) add_operand(&line, "out=", rank, shape, false, out);
-    if (!linear) tw_text_add(&line, " exclusive=%d", !draw(3));
-    else if (draw(4)) add_operand(&line, "a=", rank, shape, true, draw_input_type(op, out));
-    else tw_text_add(&line, " decay=%s", out <= TW_UINT64 ? "3" : "0.99");
+    if (in_place)
+        tw_text_add(&line, " inplace=1");
+    else if (x != out || !draw(4))
+        add_operand(&line, "out=", rank, shape, false, out);
+    if (!linear)
+        tw_text_add(&line, " exclusive=%d", !draw(3));
+    else if (draw(4))
+        add_operand(&line, "a=", rank, shape, true, draw_input_type(op, out));
+    else
+        tw_text_add(&line, " decay=%s", out <= TW_UINT64 ? "3" : "0.99");
     if (strncmp(op, "cumm", 4) == 0 && draw(2)) add_operand(&line, "indices=", rank, shape, false, TW_INT64);
-    if (!draw(3)) add_initial(&line, op, out, rank, shape, axis);
-    else if (!draw(3)) tw_text_add(&line, " start=1");
+    if (!draw(3))
+        add_initial(&line, op, out, rank, shape, axis);
+    else if (!draw(3))
+        tw_text_add(&line, " start=1");
     check_problem(NULL, "%s", text);
 }
 
@@ -96,7 +114,8 @@ static unsigned char *result_of(const char *line, int threads, size_t *bytes) {
 
 /* The simulator draws a new order of blocks for every launch. */
 static void same_bits(void) {
-    static const char *const lines[] = {"cumsum float32 400003 axis=0", "cumsum float32 40000x8 axis=0", "cumsum float64 300x1100 axis=0", "cumsum float32 900x300 axis=1"};
+    static const char *const lines[] = {"cumsum float32 400003 axis=0", "cumsum float32 40000x8 axis=0",
+                                        "cumsum float64 300x1100 axis=0", "cumsum float32 900x300 axis=1"};
     for (int l = 0; l < TW_COUNT(lines); l++) {
         size_t bytes = 0;
         unsigned char *first = result_of(lines[l], 1, &bytes);
@@ -112,5 +131,6 @@ static void same_bits(void) {
 void test_scan(void) {
     tile_edges();
     same_bits();
-    for (int n = 0; n < scaled(device.type == TW_CPU ? 1000 : 100); n++) random_problem();
+    for (int n = 0; n < scaled(device.type == TW_CPU ? 1000 : 100); n++)
+        random_problem();
 }

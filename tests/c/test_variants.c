@@ -1,7 +1,8 @@
 /* The legal plans of the self-test cases: run on a back end, or compiled for a GPU.
  *
- * Each new kernel costs a compilation. The first case of each family, and every case that has few kernels, gets
- * all of its kernels; the others get a seeded sample. Each kernel runs with a sample of its launch shapes. */
+ * Each new kernel costs a compilation. The first case of each family, and every case that has few kernels,
+ * gets all of its kernels; the others get a seeded sample. Each kernel runs with a sample of its launch
+ * shapes. */
 #include "harness.h"
 #include "runtime/plan.h"
 
@@ -21,7 +22,8 @@ typedef struct survey {
 static int find_kernel(survey *s, const tw_plan *plan) {
     const tw_variant none = {0}, *variant = plan->schedule.steps ? &plan->schedule.step[0].variant : &none;
     int k = 0;
-    while (k < s->count && memcmp(&s->kernels[k].variant, variant, sizeof *variant) != 0) k++;
+    while (k < s->count && memcmp(&s->kernels[k].variant, variant, sizeof *variant) != 0)
+        k++;
     if (k == s->count && CHECK(k + 1 < MOST_KERNELS)) {
         s->kernels[s->count++].variant = *variant;
         s->kernels[k].plans = s->kernels[k].wanted = 0;
@@ -39,7 +41,8 @@ static void try_plan(const survey *s, const tw_plan *plan) {
     char line[512], config[256];
     tw_problem_print(&plan->problem, line, sizeof line);
     tw_plan_config(plan, config, sizeof config);
-    CHECK_THAT(s->trial ? trial_verify(s->trial, plan) : verify_ok(tw_plan_compile(plan)), "%s [%s]: %s", line, config, verify_error());
+    CHECK_THAT(s->trial ? trial_verify(s->trial, plan) : verify_ok(tw_plan_compile(plan)), "%s [%s]: %s",
+               line, config, verify_error());
 }
 
 /* Takes `wanted` of a kernel's remaining plans, each with the same chance. */
@@ -64,7 +67,8 @@ static void survey_line(const char *line, bool whole, const char *target) {
         CHECK_OK(tw_plan_alternatives(plan, count_plan, &s));
         const bool all = whole || s.count <= FEW_KERNELS;
         const int plans = target ? 1 : scaled(all ? PLANS_PER_KERNEL : 2);
-        for (int k = 0; k < (all ? s.count : scaled(SAMPLED_KERNELS)); k++) s.kernels[all ? k : draw(s.count)].wanted = plans;
+        for (int k = 0; k < (all ? s.count : scaled(SAMPLED_KERNELS)); k++)
+            s.kernels[all ? k : draw(s.count)].wanted = plans;
         CHECK_OK(tw_plan_alternatives(plan, sample_plan, &s));
     }
     trial_destroy(&t);
@@ -84,6 +88,10 @@ static void survey_cases(const char *target) {
     survey_line("floor uint8 4096", true, target);
 }
 
-void test_variants(void) { survey_cases(NULL); }
+void test_variants(void) {
+    survey_cases(NULL);
+}
 
-void test_compile(void) { survey_cases(back_end); }
+void test_compile(void) {
+    survey_cases(back_end);
+}

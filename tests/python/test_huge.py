@@ -33,10 +33,38 @@ def test_triu_on_the_gpu(gpu, transposed):
         assert gpu.equal(block, diagonal >= 0)
 
 
-def test_triu_in_place_on_the_gpu(gpu):
+@pytest.fixture
+def roomy_gpu(gpu):
     gpu.cuda.empty_cache()
     if gpu.cuda.mem_get_info()[0] < 48 << 30:
         pytest.skip("needs 48 GiB on the GPU")
+    return gpu
+
+
+def test_triu_in_place_on_the_gpu(roomy_gpu):
+    gpu = roomy_gpu
     x = gpu.full((100_000, 100_000), -gpu.inf, device="cuda")
     for block, diagonal in blocks(gpu, tw.triu(x, 1, out=x)):
         assert gpu.equal(block, gpu.where(diagonal > 0, -gpu.inf, 0))
+
+
+def test_float32_ones_keep_counting(torch, device):
+    assert tw.cumsum(torch.ones(1, device=device).expand(2**30 + 1), 0)[-1].item() == pytest.approx(
+        2**30, rel=1e-6
+    )
+
+
+def test_cumsum_on_the_cpu():
+    x = np.ones(2**32 + 256, np.uint8)
+    tw.cumsum(x, 0, exclusive=True, out=x)
+    for piece in np.array_split(x.reshape(-1, 256), 64):
+        assert (piece == np.arange(256, dtype=np.uint8)).all()
+
+
+@pytest.mark.parametrize(("shape", "axis"), [((2**32 + 1,), 0), ((29, 150039552), 1), ((150039552, 29), 0)])
+def test_cumsum_in_place_on_the_gpu(roomy_gpu, shape, axis):
+    x = roomy_gpu.ones(shape, dtype=roomy_gpu.int64, device="cuda")
+    lines = tw.cumsum(x, axis, out=x).movedim(axis, -1)
+    for first in range(0, shape[axis], 1 << 25):
+        piece = lines[..., first : first + (1 << 25)]
+        assert (piece == roomy_gpu.arange(first + 1, first + 1 + piece.shape[-1], device="cuda")).all()

@@ -93,7 +93,7 @@ static tw_status open_device(tw_gpu *gpu) {
     TW_TRY(tw_target_named(gpu->index ? "gfx942" : "sm_90", &gpu->target));
     snprintf(gpu->name, sizeof gpu->name, "simulated %s", gpu->target.name);
     gpu->target.processors = 2;
- gpu->target.cache_bytes = 256 << 10;
+    gpu->target.cache_bytes = 256 << 10;
     if (gpu->index) gpu->target.max_launch_threads = 1100;
     return TW_OK;
 }
@@ -128,14 +128,15 @@ static tw_status launch(tw_gpu *gpu, const tw_loaded *kernel, const tw_step *ste
     (void)stream;
     static u64 random = 1;
     const tw_target *t = &gpu->target;
- const int64_t cluster = tw_max(step->cluster, 1);
- if (cluster > t->max_cluster || step->blocks % cluster ||step->blocks < 1 || step->blocks > t->max_blocks || step->threads > t->max_threads ||
-        step->threads % t->warp || step->blocks * step->threads > t->max_launch_threads ||
-        step->shared_bytes > t->max_shared)
+    const int64_t cluster = tw_max(step->cluster, 1);
+    if (cluster > t->max_cluster || step->blocks % cluster || step->blocks < 1 ||
+        step->blocks > t->max_blocks || step->threads > t->max_threads || step->threads % t->warp ||
+        step->blocks * step->threads > t->max_launch_threads || step->shared_bytes > t->max_shared)
         return TW_FAIL(TW_ERROR_DEVICE, "%ld blocks of %d threads and %d shared bytes break a limit of %s",
                        step->blocks, step->threads, step->shared_bytes, t->name);
-    sim_launch l = {NULL,        args, (u32)step->blocks, (u32)step->threads, (u32)cluster, (u32)step->shared_bytes,
-                    (u32)t->warp};
+    sim_launch l = {
+        NULL,        args, (u32)step->blocks, (u32)step->threads, (u32)cluster, (u32)step->shared_bytes,
+        (u32)t->warp};
     memcpy((void *)&l.kernel, (const void *)&kernel->function, sizeof l.kernel);
     return sim_run(&l, &random) ? TW_OK
                                 : TW_FAIL(TW_ERROR_DEVICE, "%s deadlocked", step->variant.kernel->entry);

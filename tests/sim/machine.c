@@ -162,8 +162,9 @@ static void start(cluster *c, u32 index) {
     for (u32 n = 0; n < c->running; n++) {
         if (!c->fibres[n]) c->fibres[n] = make_fibre();
         fibre *f = c->fibres[n];
-        f->place = (sim_place){n % launched->threads, launched->threads,
-                               index * launched->cluster + n / launched->threads, launched->blocks, n / launched->threads, false};
+        f->place = (sim_place){
+            n % launched->threads, launched->threads,     index * launched->cluster + n / launched->threads,
+            launched->blocks,      n / launched->threads, false};
         f->cluster = c;
         f->block = &c->blocks[n / launched->threads];
         f->waiting = NULL;

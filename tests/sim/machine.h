@@ -16,7 +16,8 @@ typedef struct sim_launch {
 bool sim_run(const sim_launch *launch, u64 *random);
 
 typedef struct sim_place {
-    u32 thread, threads, block, blocks, rank; bool awaited; /* has called tw_await_stream */
+    u32 thread, threads, block, blocks, rank;
+    bool awaited; /* has called tw_await_stream */
 } sim_place;
 
 /* The rest are for the running GPU thread. */

@@ -39,12 +39,44 @@ TW_INLINE u64 tw_ballot(bool vote) {
     return sim_ballot(vote);
 }
 
-TW_INLINE u32 tw_shuffle(u32 value, u32 lane) { return sim_shuffle(value, lane); }
+TW_INLINE u32 tw_shuffle(u32 value, u32 lane) {
+    return sim_shuffle(value, lane);
+}
 
-TW_INLINE char *tw_shared(void) { return sim_shared(sim_here()->rank); }
-TW_INLINE void tw_barrier(void) { sim_block_barrier(); }
-TW_INLINE void tw_cluster_barrier(void) { sim_cluster_barrier(); }
-TW_INLINE void tw_cluster_store(u32 *local, u32 rank, u32 value) { *(u32 *)(sim_shared(rank) + ((char *)local - tw_shared())) = value; }
+TW_INLINE char *tw_shared(void) {
+    return sim_shared(sim_here()->rank);
+}
+TW_INLINE void tw_barrier(void) {
+    sim_block_barrier();
+}
+TW_INLINE void tw_warp_barrier(void) {
+    sim_ballot(true);
+}
+TW_INLINE void tw_admit_next_step(void) {}
+
+TW_INLINE void tw_start_copy(tw_chunk *to, const char *from) {
+    *to = *(const tw_chunk *)from;
+}
+TW_INLINE void tw_await_copies(void) {}
+
+/* A box holds the bytes that it has ever received. Each use of one box is for the same number. */
+TW_INLINE void tw_open_mailboxes(u64 *boxes, int count) {
+    for (int b = 0; b < count && tw_thread() == 0; b++)
+        boxes[b] = 0;
+    sim_cluster_barrier();
+}
+
+TW_INLINE void tw_send(u32 rank, u64 *box, u32 *place, u32 value) {
+    sim_yield();
+    *(u32 *)(sim_shared(rank) + ((char *)place - tw_shared())) = value;
+    *(u64 *)(sim_shared(rank) + ((char *)box - tw_shared())) += sizeof value;
+}
+
+TW_INLINE void tw_receive(const u64 *box, u32 use, u32 bytes) {
+    while (*(const volatile u64 *)box < (use + 1UL) * bytes)
+        sim_yield();
+    assert(*box == (use + 1UL) * bytes);
+}
 
 TW_INLINE u32 tw_count_up(u32 *counter) {
     assert(sim_here()->awaited);
@@ -62,11 +94,19 @@ TW_INLINE u64 tw_poll(const u64 *from) {
 }
 
 /* It reads, so that AddressSanitizer checks the address. */
-TW_INLINE void tw_prefetch(const char *from) { (void)*(const volatile char *)from; }
-TW_INLINE void tw_keep(const u32 *word) { (void)word; }
+TW_INLINE void tw_prefetch(const char *from) {
+    (void)*(const volatile char *)from;
+}
+TW_INLINE void tw_keep(const u32 *word) {
+    (void)word;
+}
 
-TW_INLINE float tw_widen_one(u32 code, int type) { return tw_widen(code, type); }
-TW_INLINE u32 tw_narrow_two(float low, float high, int type) { return tw_narrow(low, type) | tw_narrow(high, type) << 8 * TW_SIZE(type); }
+TW_INLINE float tw_widen_one(u32 code, int type) {
+    return tw_widen(code, type);
+}
+TW_INLINE u32 tw_narrow_two(float low, float high, int type) {
+    return tw_narrow(low, type) | tw_narrow(high, type) << 8 * TW_SIZE(type);
+}
 
 TW_INLINE u32 tw_mulhi32(u32 a, u32 b) {
     return (u32)((u64)a * b >> 32);

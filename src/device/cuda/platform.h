@@ -36,12 +36,21 @@ TW_INLINE void tw_await_stream(void) {
 #endif
 }
 
+/* Admits the next kernel before that. Only for a step whose successor is the next step of the same call. */
+TW_INLINE void tw_admit_next_step(void) {
+#if __CUDA_ARCH__ >= 900
+    asm volatile("griddepcontrol.launch_dependents;");
+#endif
+}
+
 /* A bit for each lane of the warp, all of which must call it. */
 TW_INLINE u64 tw_ballot(bool vote) {
     return __ballot_sync(~0U, vote);
 }
 
-TW_INLINE u32 tw_shuffle(u32 value, u32 lane) { return __shfl_sync(~0U, value, (int)lane); }
+TW_INLINE u32 tw_shuffle(u32 value, u32 lane) {
+    return __shfl_sync(~0U, value, (int)lane);
+}
 
 /* The block's shared memory, aligned to 16 bytes. */
 TW_INLINE char *tw_shared(void) {
@@ -49,26 +58,72 @@ TW_INLINE char *tw_shared(void) {
     return (char *)shared;
 }
 
-TW_INLINE void tw_barrier(void) { __syncthreads(); }
+TW_INLINE void tw_barrier(void) {
+    __syncthreads();
+}
 
-/* These two are for launches in clusters. */
-TW_INLINE void tw_cluster_barrier(void) {
+TW_INLINE void tw_warp_barrier(void) {
+    __syncwarp();
+}
+
+TW_INLINE u32 tw_shared_address(const void *pointer) {
+    return (u32)__cvta_generic_to_shared(pointer);
+}
+
+/* From global to shared memory, bypassing registers. A thread's copies have landed after tw_await_copies().
+ */
+TW_INLINE void tw_start_copy(tw_chunk *to, const char *from) {
+    asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(tw_shared_address(to)), "l"(from)
+                 : "memory");
+}
+
+TW_INLINE void tw_await_copies(void) {
+    asm volatile("cp.async.wait_all;" ::: "memory");
+}
+
+/* Mailboxes, for launches in clusters: each counts the bytes that other blocks store into this one's shared
+ * memory. Unlike a cluster barrier, a delivery does not wait for global stores. */
 #if __CUDA_ARCH__ >= 900
+/* Every thread calls it. It returns once the whole cluster has. */
+TW_INLINE void tw_open_mailboxes(u64 *boxes, int count) {
+    for (int b = 0; b < count && tw_thread() == 0; b++)
+        asm volatile("mbarrier.init.shared.b64 [%0], 1;" ::"r"(tw_shared_address(boxes + b)) : "memory");
     asm volatile("barrier.cluster.arrive; barrier.cluster.wait;" ::: "memory");
-#endif
 }
 
-/* Stores to the same place in the shared memory of the cluster's block `rank`, which must be running. */
-TW_INLINE void tw_cluster_store(u32 *local, u32 rank, u32 value) {
-#if __CUDA_ARCH__ >= 900
-    asm volatile("{ .reg .u32 to; mapa.shared::cluster.u32 to, %0, %1; st.shared::cluster.u32 [to], %2; }" ::"r"((u32)__cvta_generic_to_shared(local)), "r"(rank), "r"(value) : "memory");
-#endif
+/* Stores to `place` and counts in `box`, both taken in the cluster's block `rank`. */
+TW_INLINE void tw_send(u32 rank, u64 *box, u32 *place, u32 value) {
+    asm volatile("{ .reg .u32 place, box; mapa.shared::cluster.u32 place, %0, %2; mapa.shared::cluster.u32 "
+                 "box, %1, %2;"
+                 "st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.b32 [place], %3, [box]; }" ::"r"(
+                     tw_shared_address(place)),
+                 "r"(tw_shared_address(box)), "r"(rank), "r"(value)
+                 : "memory");
 }
+
+/* Every thread calls it. It waits for the box's next `bytes`; `use` counts the box's earlier deliveries. */
+TW_INLINE void tw_receive(u64 *box, u32 use, u32 bytes) {
+    if (tw_thread() == 0)
+        asm volatile("mbarrier.arrive.expect_tx.shared.b64 _, [%0], %1;" ::"r"(tw_shared_address(box)),
+                     "r"(bytes)
+                     : "memory");
+    for (u32 done = 0; !done;)
+        asm volatile("{ .reg .pred done; mbarrier.try_wait.parity.acquire.cluster.shared.b64 done, [%1], %2; "
+                     "selp.u32 %0, 1, 0, done; }"
+                     : "=r"(done)
+                     : "r"(tw_shared_address(box)), "r"(use & 1)
+                     : "memory");
+}
+#endif
 
 /* Words of global memory that blocks share while they run. Each access is atomic, and orders nothing else. */
-TW_INLINE u32 tw_count_up(u32 *counter) { return atomicAdd(counter, 1); }
+TW_INLINE u32 tw_count_up(u32 *counter) {
+    return atomicAdd(counter, 1);
+}
 
-TW_INLINE void tw_publish(u64 *to, u64 value) { asm volatile("st.relaxed.gpu.global.u64 [%0], %1;" ::"l"(to), "l"(value) : "memory"); }
+TW_INLINE void tw_publish(u64 *to, u64 value) {
+    asm volatile("st.relaxed.gpu.global.u64 [%0], %1;" ::"l"(to), "l"(value) : "memory");
+}
 
 TW_INLINE u64 tw_poll(const u64 *from) {
     u64 value;
@@ -77,10 +132,15 @@ TW_INLINE u64 tw_poll(const u64 *from) {
 }
 
 /* Into L2, which is coherent, so this may come before tw_await_stream(). */
-TW_INLINE void tw_prefetch(const char *from) { asm volatile("prefetch.global.L2 [%0];" ::"l"(from)); }
+TW_INLINE void tw_prefetch(const char *from) {
+    asm volatile("prefetch.global.L2 [%0];" ::"l"(from));
+}
 
-/* Hides a value's origin, so that the compiler keeps it and not the larger things that it computed from it. */
-TW_INLINE void tw_keep(u32 *word) { asm volatile("" : "+r"(*word)); }
+/* Hides a value's origin, so that the compiler keeps it and not the larger things that it computed from it.
+ */
+TW_INLINE void tw_keep(u32 *word) {
+    asm volatile("" : "+r"(*word));
+}
 
 TW_INLINE u32 tw_mulhi32(u32 a, u32 b) {
     return __umulhi(a, b);
@@ -119,7 +179,8 @@ TW_INLINE void tw_store_chunk(char *to, tw_chunk c) {
 TW_INLINE float tw_widen_one(u32 code, int type) {
     u16 half = (u16)(type == TW_T_E5M2 ? code << 8 : code);
 #if __CUDA_ARCH__ >= 890
-    if (type == TW_T_E4M3) asm("{ .reg .b32 pair; cvt.rn.f16x2.e4m3x2 pair, %0; cvt.u16.u32 %0, pair; }" : "+h"(half));
+    if (type == TW_T_E4M3)
+        asm("{ .reg .b32 pair; cvt.rn.f16x2.e4m3x2 pair, %0; cvt.u16.u32 %0, pair; }" : "+h"(half));
 #else
     if (type == TW_T_E4M3) return tw_widen(code, type);
 #endif
@@ -137,8 +198,10 @@ TW_INLINE u32 tw_narrow_two(float low, float high, int type) {
 #if __CUDA_ARCH__ >= 890
     /* The instruction stops at the largest finite code. What should round past it takes the next code. */
     u16 codes;
-    if (type == TW_T_E4M3) asm("cvt.rn.satfinite.e4m3x2.f32 %0, %1, %2;" : "=h"(codes) : "f"(high), "f"(low));
-    else asm("cvt.rn.satfinite.e5m2x2.f32 %0, %1, %2;" : "=h"(codes) : "f"(high), "f"(low));
+    if (type == TW_T_E4M3)
+        asm("cvt.rn.satfinite.e4m3x2.f32 %0, %1, %2;" : "=h"(codes) : "f"(high), "f"(low));
+    else
+        asm("cvt.rn.satfinite.e5m2x2.f32 %0, %1, %2;" : "=h"(codes) : "f"(high), "f"(low));
     const float limit = type == TW_T_E4M3 ? 0x1.d00002p8F : 61440.0F;
     return codes + (fabsf(low) >= limit ? 1U : 0U) + (fabsf(high) >= limit ? 256U : 0U);
 #else

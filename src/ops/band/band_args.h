@@ -32,8 +32,8 @@ typedef struct band_args {
     u32 fill[4]; /* the fill of any 16 bytes that are aligned to 16 */
     i64 work;    /* chunks on the GPU; on the CPU, bytes in the flat walk and pieces of rows in the other */
     i64 tasks, work_per_task; /* a GPU task is one turn of a block */
-    i64 first_wave; /* the tasks that may start before the previous kernel ends */
- i64 flat_bytes, row_bytes;
+    i64 first_wave;           /* the tasks that may start before the previous kernel ends */
+    i64 flat_bytes, row_bytes;
     i64 keep_begin, keep_end;
     i64 x_begin, x_end; /* what may be read */
     i64 out_step, x_step;

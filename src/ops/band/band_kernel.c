@@ -132,8 +132,7 @@ TW_INLINE bool fill_or_skip(const band_args *args, cursor c, tw_chunk fill) {
     if (ITEMS == 1) return false;
     const bool filled = c.keep_end <= 0 || c.keep_begin >= span,
                skipped = IN_PLACE && c.keep_begin <= 0 && c.keep_end >= span;
-    if (tw_ballot(c.own_begin > 0 || c.own_end < span || c.left < span || !(filled || skipped)))
-        return false;
+    if (tw_ballot(c.own_begin > 0 || c.own_end < span || c.left < span || !(filled || skipped))) return false;
     TW_UNROLL
     for (int item = 0; item < ITEMS; item++)
         if (filled) tw_store_chunk(args->out + c.out + item * ITEM_STEP, fill);
@@ -156,7 +155,8 @@ TW_KERNEL(tw_band_kernel, band_args, 512) {
         cursor c = locate(&args, tw_index_min(first, work - 1));
         if (first >= work) c.own_end = 0;
         if (LOAD != BAND_LOAD_NONE && turn < (tw_index)args.first_wave) prefetch(&args, c);
-        tw_await_stream(); if (fill_or_skip(&args, c, fill)) continue;
+        tw_await_stream();
+        if (fill_or_skip(&args, c, fill)) continue;
         tw_chunk chunks[ITEMS];
         tw_index out[ITEMS];
         u32 owned[ITEMS], kept[ITEMS];

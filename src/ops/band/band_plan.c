@@ -153,7 +153,7 @@ static int lay_out_chunks(const tw_problem *problem, band_rows *rows, bool flat,
 static int64_t index_extent(const tw_problem *problem, const band_args *args) {
     const tw_layout *out = &problem->operand[TW_OUT];
     const int64_t extent = tw_max(out->end - out->begin, args->x_end - args->x_begin);
-    return tw_max(tw_max(extent, 2 * args->work), tw_max(tw_abs(args->keep_begin), tw_abs(args->keep_end))) ;
+    return tw_max(tw_max(extent, 2 * args->work), tw_max(tw_abs(args->keep_begin), tw_abs(args->keep_end)));
 }
 
 /* In place, walking rows pays if that leaves out much of the matrix and the rest are not slivers. */
@@ -209,7 +209,7 @@ static tw_status plan_gpu(const tw_problem *problem, const tw_target *target, ba
     const int threads = tw_choose(schedule, KNOB_THREADS, 256);
     args->work_per_task = (int64_t)threads * items;
     args->tasks = tw_ceil_div(args->work, args->work_per_task);
- args->first_wave = tw_first_wave(target, threads);
+    args->first_wave = tw_first_wave(target, threads);
     const int size = load == BAND_LOAD_GATHER ? rows->size : 1,
               axes = args->axes <= 2 ? args->axes : BAND_MAX_AXES;
     schedule->step[0] = (tw_step){

@@ -32,12 +32,16 @@ static inline int tw_scan_axis(const tw_problem *problem) {
 }
 
 /* Also sets the arguments that do not depend on the device. */
-scan_args *tw_scan_lines(const tw_problem *problem, const tw_target *target, scan_lines *lines, tw_schedule *schedule);
+scan_args *tw_scan_lines(const tw_problem *problem, const tw_target *target, scan_lines *lines,
+                         tw_schedule *schedule);
 
 tw_status tw_scan_plan_gpu(const tw_problem *problem, const tw_target *target, tw_schedule *schedule);
 tw_status tw_scan_plan_cpu(const tw_problem *problem, const tw_target *target, tw_schedule *schedule);
 
-enum { SCAN_CPU_PATCH = 512, SCAN_CPU_CARRY_BYTES = 56 }; /* elements at a time; and the most that a carry takes */
+enum {
+    SCAN_CPU_PATCH = 512,
+    SCAN_CPU_CARRY_BYTES = 56
+}; /* elements at a time; and the most that a carry takes */
 
 typedef void tw_scan_task(const void *args, int64_t task);
 tw_scan_task TW_EACH_BUILD(tw_scan_cpu);

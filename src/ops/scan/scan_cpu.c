@@ -1,6 +1,7 @@
-/* Scans on the CPU, a patch at a time. Neighbouring lines advance together in vectors. One line is vectorised by
- * windows: passes that double the run of elements that each state covers, up to WINDOW, after which each state
- * needs only the one WINDOW before it. Where lines are cut into tiles, a first step stores each tile's total. */
+/* Scans on the CPU, a patch at a time. Neighbouring lines advance together in vectors. One line is vectorised
+ * by windows: passes that double the run of elements that each state covers, up to WINDOW, after which each
+ * state needs only the one WINDOW before it. Where lines are cut into tiles, a first step stores each tile's
+ * total. */
 #include "core/integer.h"
 #include "cpu/patch.h"
 #include "ops/scan/scan.h"
@@ -17,10 +18,13 @@ typedef struct table {
     double real[PATCH], imag[TW_COMPLEX ? PATCH : 1];
 } table;
 
-TW_INLINE bool precise(int op) { return SCAN_CARRIES_DOUBLE(op, COMPUTE); }
+TW_INLINE bool precise(int op) {
+    return SCAN_CARRIES_DOUBLE(op, COMPUTE);
+}
 
 TW_INLINE scan_state get(int op, const table *t, i64 n) {
-    return scan_make(t->value[n], SCAN_HAS_SCALE(op, COMPUTE) ? t->scale[n] : tw_make(0, 0), SCAN_HAS_INDEX(op) ? t->index[n] : 0);
+    return scan_make(t->value[n], SCAN_HAS_SCALE(op, COMPUTE) ? t->scale[n] : tw_make(0, 0),
+                     SCAN_HAS_INDEX(op) ? t->index[n] : 0);
 }
 
 TW_INLINE void put(int op, table *t, i64 n, scan_state s) {
@@ -58,49 +62,64 @@ TW_INLINE void show(int op, work *w, i64 n, scan_state s) {
     if (SCAN_HAS_INDEX(op)) w->positions[n] = s.index;
 }
 
-TW_INLINE scan_carry advance(int op, bool exclusive, work *w, const tw_number *x, const tw_number *a, i64 n, i64 position, scan_carry carry) {
+TW_INLINE scan_carry advance(int op, bool exclusive, work *w, const tw_number *x, const tw_number *a, i64 n,
+                             i64 position, scan_carry carry) {
     const scan_carry next = scan_fold(op, precise(op), carry, scan_widen(lift(op, x, a, n, position)));
     show(op, w, n, scan_narrow(precise(op), exclusive ? carry : next));
     return next;
 }
 
-TW_INLINE void scan_across(int op, bool exclusive, work *restrict w, const tw_number *restrict x, const tw_number *restrict a) {
+TW_INLINE void scan_across(int op, bool exclusive, work *restrict w, const tw_number *restrict x,
+                           const tw_number *restrict a) {
     const i64 width = w->width, count = w->count, first = w->first;
     for (i64 t = 0; t < count; t++)
         for (i64 c = 0; c < width; c++)
-            put_carry(op, &w->carries, c, advance(op, exclusive, w, x, a, t * width + c, first + t, get_carry(op, &w->carries, c)));
+            put_carry(
+                op, &w->carries, c,
+                advance(op, exclusive, w, x, a, t * width + c, first + t, get_carry(op, &w->carries, c)));
 }
 
 TW_INLINE void widen_windows(int op, const table *restrict from, table *restrict to, i64 count, int covered) {
-    for (i64 n = WINDOW; n < WINDOW + count; n++) put(op, to, n, scan_combine(op, get(op, from, n - covered), get(op, from, n)));
+    for (i64 n = WINDOW; n < WINDOW + count; n++)
+        put(op, to, n, scan_combine(op, get(op, from, n - covered), get(op, from, n)));
 }
 
-TW_INLINE scan_carry scan_by_windows(int op, work *restrict w, const tw_number *restrict x, const tw_number *restrict a, i64 at, scan_carry carry) {
+TW_INLINE scan_carry scan_by_windows(int op, work *restrict w, const tw_number *restrict x,
+                                     const tw_number *restrict a, i64 at, scan_carry carry) {
     table *even = &w->windows[0], *odd = &w->windows[1];
     const i64 count = w->count, first = w->first;
-    for (i64 t = 0; t < count; t++) put(op, even, WINDOW + t, lift(op, x, a, at + t, first + t));
+    for (i64 t = 0; t < count; t++)
+        put(op, even, WINDOW + t, lift(op, x, a, at + t, first + t));
     widen_windows(op, even, odd, count, 1);
     widen_windows(op, odd, even, count, 2);
     widen_windows(op, even, odd, count, 4);
     widen_windows(op, odd, even, count, 8);
-    for (i64 t = 0; t < count; t++) put(op, even, WINDOW + t, scan_combine(op, get(op, even, t), get(op, even, WINDOW + t)));
+    for (i64 t = 0; t < count; t++)
+        put(op, even, WINDOW + t, scan_combine(op, get(op, even, t), get(op, even, WINDOW + t)));
     const scan_state before = scan_narrow(precise(op), carry);
     const i64 from = WINDOW - w->exclusive;
-    for (i64 t = 0; t < count; t++) show(op, w, at + t, scan_combine(op, before, get(op, even, from + t)));
+    for (i64 t = 0; t < count; t++)
+        show(op, w, at + t, scan_combine(op, before, get(op, even, from + t)));
     return scan_fold(op, precise(op), carry, scan_widen(get(op, even, WINDOW + count - 1)));
 }
 
-/* Windows do six times the work, so they pay only where vectors hold many states and the operator is cheap. */
-TW_INLINE bool suits_windows(int op) { return sizeof(tw_number) == 4 && op != SCAN_LOG_SUM && !SCAN_HAS_INDEX(op); }
+/* Windows do six times the work, so they pay only where vectors hold many states and the operator is cheap.
+ */
+TW_INLINE bool suits_windows(int op) {
+    return sizeof(tw_number) == 4 && op != SCAN_LOG_SUM && !SCAN_HAS_INDEX(op);
+}
 
-TW_INLINE void scan_along(int op, work *restrict w, const tw_number *restrict x, const tw_number *restrict a) {
+TW_INLINE void scan_along(int op, work *restrict w, const tw_number *restrict x,
+                          const tw_number *restrict a) {
     const i64 count = w->count, first = w->first;
     const bool exclusive = w->exclusive;
     for (i64 c = 0; c < w->width; c++) {
         scan_carry carry = get_carry(op, &w->carries, c);
-        if (suits_windows(op) && count >= 4 * WINDOW) carry = scan_by_windows(op, w, x, a, c * count, carry);
+        if (suits_windows(op) && count >= 4 * WINDOW)
+            carry = scan_by_windows(op, w, x, a, c * count, carry);
         else
-            for (i64 t = 0; t < count; t++) carry = advance(op, exclusive, w, x, a, c * count + t, first + t, carry);
+            for (i64 t = 0; t < count; t++)
+                carry = advance(op, exclusive, w, x, a, c * count + t, first + t, carry);
         put_carry(op, &w->carries, c, carry);
     }
 }
@@ -109,23 +128,27 @@ static tw_patch patch_of(const scan_args *args, int slot, const i64 *offset, con
     const int type = args->cpu.type[slot];
     const i64 along = args->stride[slot], across = args->axis[0].stride[slot];
     char *data = args->data[slot] + (offset[slot] + w->first * along) * TW_SIZE(type);
-    return args->cpu.across ? (tw_patch){data, type, w->width, across, w->count, along} : (tw_patch){data, type, w->count, along, w->width, across};
+    return args->cpu.across ? (tw_patch){data, type, w->width, across, w->count, along}
+                            : (tw_patch){data, type, w->count, along, w->width, across};
 }
 
 static void write_indices(const scan_args *args, tw_patch to, const i64 *positions) {
     for (i64 row = 0; row < to.rows; row++)
-        for (i64 n = 0; n < to.count; n++) ((i64 *)to.data)[row * to.row_step + n * to.step] = scan_index(args, *positions++);
+        for (i64 n = 0; n < to.count; n++)
+            ((i64 *)to.data)[row * to.row_step + n * to.step] = scan_index(args, *positions++);
 }
 
 /* Sets the group's width, and where each operand's first line starts. */
 static void find_group(const scan_args *args, i64 group, i64 *offset, work *w) {
-    for (int slot = 0; slot < SCAN_OPERANDS; slot++) offset[slot] = 0;
+    for (int slot = 0; slot < SCAN_OPERANDS; slot++)
+        offset[slot] = 0;
     w->width = args->cpu.width;
     for (int a = 0; group; a++) {
         const i64 i = group % args->axis[a].size.size * (a ? 1 : args->cpu.width);
         group /= args->axis[a].size.size;
         if (a == 0) w->width = tw_min(args->cpu.width, args->inner - i);
-        for (int slot = 0; slot < SCAN_OPERANDS; slot++) offset[slot] += i * args->axis[a].stride[slot];
+        for (int slot = 0; slot < SCAN_OPERANDS; slot++)
+            offset[slot] += i * args->axis[a].stride[slot];
     }
 }
 
@@ -142,7 +165,8 @@ TW_INLINE void start_carries(int op, const scan_args *args, const i64 *offset, i
     }
     for (i64 c = 0; c < w->width; c++) {
         scan_carry carry = scan_widen(scan_lift(op, initial ? initial[c] : start, start, -1));
-        for (i64 t = 0; t < tile; t++) carry = scan_fold(op, precise(op), carry, stored_totals(args, group, t)[c]);
+        for (i64 t = 0; t < tile; t++)
+            carry = scan_fold(op, precise(op), carry, stored_totals(args, group, t)[c]);
         put_carry(op, &w->carries, c, carry);
     }
 }
@@ -152,31 +176,42 @@ TW_INLINE void scan_tile(int op, const scan_args *args, i64 group, i64 tile, wor
     i64 offset[SCAN_OPERANDS];
     find_group(args, group, offset, w);
     if (!totalling) start_carries(op, args, offset, group, tile, w);
-    for (i64 c = 0; totalling && c < w->width; c++) put_carry(op, &w->carries, c, scan_widen(scan_identity(op)));
+    for (i64 c = 0; totalling && c < w->width; c++)
+        put_carry(op, &w->carries, c, scan_widen(scan_identity(op)));
 
-    const i64 end = tw_min((tile + 1) * args->cpu.tile_length, args->length), most = (i64)(PATCH / (u32)w->width);
+    const i64 end = tw_min((tile + 1) * args->cpu.tile_length, args->length),
+              most = (i64)(PATCH / (u32)w->width);
     for (w->first = tile * args->cpu.tile_length; w->first < end; w->first += w->count) {
         w->count = tw_min(most, end - w->first);
         const tw_number *x = tw_read_patch(patch_of(args, SCAN_X, offset, w), w->x_buffer), *a = w->a_buffer;
-        if (op == SCAN_LINEAR && args->cpu.type[SCAN_A] != SCAN_ABSENT) a = tw_read_patch(patch_of(args, SCAN_A, offset, w), w->a_buffer);
-        if (!args->cpu.across) scan_along(op, w, x, a);
-        else if (op != SCAN_LINEAR && w->exclusive) scan_across(op, true, w, x, a);
-        else scan_across(op, false, w, x, a);
+        if (op == SCAN_LINEAR && args->cpu.type[SCAN_A] != SCAN_ABSENT)
+            a = tw_read_patch(patch_of(args, SCAN_A, offset, w), w->a_buffer);
+        if (!args->cpu.across)
+            scan_along(op, w, x, a);
+        else if (op != SCAN_LINEAR && w->exclusive)
+            scan_across(op, true, w, x, a);
+        else
+            scan_across(op, false, w, x, a);
         if (totalling) continue;
         tw_write_patch(patch_of(args, SCAN_OUT, offset, w), w->results);
         if (SCAN_HAS_INDEX(op)) write_indices(args, patch_of(args, SCAN_INDICES, offset, w), w->positions);
     }
-    for (i64 c = 0; totalling && c < w->width; c++) stored_totals(args, group, tile)[c] = get_carry(op, &w->carries, c);
+    for (i64 c = 0; totalling && c < w->width; c++)
+        stored_totals(args, group, tile)[c] = get_carry(op, &w->carries, c);
 }
 
 TW_INLINE void run_task(int op, const scan_args *args, i64 task, work *w) {
     /* Operators that never meet this arithmetic get no code. */
     const bool orders = op == SCAN_MAX || op == SCAN_MIN || SCAN_HAS_INDEX(op);
-    if (orders ? TW_COMPLEX : COMPUTE == TW_T_UINT64 || (op == SCAN_LOG_SUM && COMPUTE != TW_T_FLOAT64)) return;
+    if (orders ? TW_COMPLEX : COMPUTE == TW_T_UINT64 || (op == SCAN_LOG_SUM && COMPUTE != TW_T_FLOAT64))
+        return;
     w->exclusive = args->exclusive;
-    for (int n = 0; suits_windows(op) && n < 2 * WINDOW; n++) put(op, &w->windows[n / WINDOW], n % WINDOW, scan_identity(op));
-    for (int n = 0; op == SCAN_LINEAR && n < PATCH; n++) w->a_buffer[n] = tw_from_words(args->decay);
-    const i64 per_tile = tw_ceil_div(args->groups.size, args->cpu.groups_per_task), first = task % per_tile * args->cpu.groups_per_task;
+    for (int n = 0; suits_windows(op) && n < 2 * WINDOW; n++)
+        put(op, &w->windows[n / WINDOW], n % WINDOW, scan_identity(op));
+    for (int n = 0; op == SCAN_LINEAR && n < PATCH; n++)
+        w->a_buffer[n] = tw_from_words(args->decay);
+    const i64 per_tile = tw_ceil_div(args->groups.size, args->cpu.groups_per_task),
+              first = task % per_tile * args->cpu.groups_per_task;
     for (i64 group = first; group < tw_min(first + args->cpu.groups_per_task, args->groups.size); group++)
         scan_tile(op, args, group, task / per_tile, w);
 }

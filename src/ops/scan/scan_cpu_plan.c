@@ -1,5 +1,5 @@
-/* Where lines are cut into tiles decides the result's bits, so that follows from the shape alone. The number of
- * threads decides only which lines go together. */
+/* Where lines are cut into tiles decides the result's bits, so that follows from the shape alone. The number
+ * of threads decides only which lines go together. */
 #include "core/integer.h"
 #include "core/status.h"
 #include "ops/scan/scan.h"
@@ -22,9 +22,12 @@ tw_status tw_scan_plan_cpu(const tw_problem *problem, const tw_target *target, t
     args->cpu.across = lines.across;
     memcpy(args->cpu.type, lines.type, sizeof lines.type);
 
-    const int64_t size = TW_SIZE(lines.type[SCAN_OUT]), count = tw_axes_volume(&lines.others), outer = count / args->inner;
-    const int64_t strip = lines.across ? tw_min(args->inner, NARROW_STRIP / size) : 1, strips = outer * tw_ceil_div(args->inner, strip);
-    const int64_t tiles = tw_min(4 * strips <= ENOUGH_TASKS ? ENOUGH_TASKS / strips : 1, args->length / tw_max(LEAST_TILE / strip, LEAST_TILE_LENGTH));
+    const int64_t size = TW_SIZE(lines.type[SCAN_OUT]), count = tw_axes_volume(&lines.others),
+                  outer = count / args->inner;
+    const int64_t strip = lines.across ? tw_min(args->inner, NARROW_STRIP / size) : 1,
+                  strips = outer * tw_ceil_div(args->inner, strip);
+    const int64_t tiles = tw_min(4 * strips <= ENOUGH_TASKS ? ENOUGH_TASKS / strips : 1,
+                                 args->length / tw_max(LEAST_TILE / strip, LEAST_TILE_LENGTH));
     args->cpu.tile_length = tw_round_up(tw_ceil_div(args->length, tiles > 2 ? tiles : 1), SCAN_CPU_PATCH);
     args->tiles = tw_ceil_div(args->length, args->cpu.tile_length);
 
@@ -43,7 +46,8 @@ tw_status tw_scan_plan_cpu(const tw_problem *problem, const tw_target *target, t
     const int64_t per_tile = tw_ceil_div(args->groups.size, args->cpu.groups_per_task);
     const tw_cpu_task task = tasks[tw_build_index(lines.compute, (int)isa)];
     if (args->tiles > 1) {
-        schedule->scratch_bytes = (size_t)(args->tiles * args->groups.size * args->cpu.width * SCAN_CPU_CARRY_BYTES);
+        schedule->scratch_bytes =
+            (size_t)(args->tiles * args->groups.size * args->cpu.width * SCAN_CPU_CARRY_BYTES);
         schedule->step[schedule->steps++] = (tw_step){.blocks = per_tile * (args->tiles - 1), .task = task};
     }
     schedule->step[schedule->steps++] = (tw_step){.blocks = per_tile * args->tiles, .task = task};

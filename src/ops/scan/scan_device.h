@@ -1,6 +1,6 @@
-/* The scan operators, for the CPU and for GPUs. Each is associative but need not commute: `lift` makes a state of an
- * element, `combine` joins an earlier state and a later one, and `result` reads a state. `op` is a constant, so
- * the fields that an operator does not use cost nothing. */
+/* The scan operators, for the CPU and for GPUs. Each is associative but need not commute: `lift` makes a
+ * state of an element, `combine` joins an earlier state and a later one, and `result` reads a state. `op` is
+ * a constant, so the fields that an operator does not use cost nothing. */
 #pragma once
 
 #include "device/number.h"
@@ -30,13 +30,16 @@ TW_INLINE scan_state scan_make(tw_number value, tw_number scale, scan_position i
 #define SCAN_REAL 1
 enum { FRACTION_BITS = TW_SINGLE ? 23 : 52, EXPONENT_BIAS = TW_SINGLE ? 127 : 1023 };
 
-TW_INLINE tw_part power_of_2(i32 exponent) { return tw_part_of((tw_part_bits)(exponent + EXPONENT_BIAS) << FRACTION_BITS); }
+TW_INLINE tw_part power_of_2(i32 exponent) {
+    return tw_part_of((tw_part_bits)(exponent + EXPONENT_BIAS) << FRACTION_BITS);
+}
 
 /* Moves the exponent of a normal value into the scale. */
 TW_INLINE scan_state normalise(tw_part value, tw_part scale) {
     const i32 field = (i32)(tw_bits_of(value) >> FRACTION_BITS) & (2 * EXPONENT_BIAS + 1);
     const i32 exponent = field == 0 || field > 2 * EXPONENT_BIAS ? 0 : field - EXPONENT_BIAS;
-    return scan_make(tw_part_of(tw_bits_of(value) - ((tw_part_bits)exponent << FRACTION_BITS)), scale + (tw_part)exponent, 0);
+    return scan_make(tw_part_of(tw_bits_of(value) - ((tw_part_bits)exponent << FRACTION_BITS)),
+                     scale + (tw_part)exponent, 0);
 }
 
 TW_INLINE scan_state lift_factor(tw_part x) {
@@ -65,14 +68,16 @@ TW_INLINE tw_number scale_by(tw_number a, tw_number h) {
 }
 #else
 #define SCAN_REAL 0
-TW_INLINE tw_number scale_by(tw_number a, tw_number h) { return tw_times(a, h); }
+TW_INLINE tw_number scale_by(tw_number a, tw_number h) {
+    return tw_times(a, h);
+}
 #endif
 
 TW_INLINE scan_state scan_identity(int op) {
     const tw_part zero = op == SCAN_SUM ? (tw_part)(TW_INTEGER ? 0 : -0.0) : 0; /* -0 + x is x, even for -0 */
     const tw_number none = tw_make(0, 0), one = tw_make(1, 0);
     if (op == SCAN_SUM) return scan_make(tw_make(zero, zero), none, -1);
-    if (op == SCAN_PRODUCT) return scan_make(one, none, -1);
+    if (op == SCAN_PRODUCT || op == SCAN_PLAIN_PRODUCT) return scan_make(one, none, -1);
     if (op == SCAN_LINEAR) return scan_make(none, one, -1);
     return scan_make(tw_make(op == SCAN_MIN || op == SCAN_MIN_AT ? tw_highest() : tw_lowest(), 0), none, -1);
 }
@@ -91,8 +96,10 @@ TW_INLINE scan_state scan_combine(int op, scan_state a, scan_state b) {
     if (op == SCAN_LOG_SUM) return add_logs(a, b);
 #endif
     if (op == SCAN_SUM) return scan_make(tw_plus(a.value, b.value), a.scale, a.index);
-    if (op == SCAN_PRODUCT) return scan_make(tw_times(a.value, b.value), a.scale, a.index);
-    if (op == SCAN_LINEAR) return scan_make(tw_plus(scale_by(b.scale, a.value), b.value), scale_by(b.scale, a.scale), a.index);
+    if (op == SCAN_PRODUCT || op == SCAN_PLAIN_PRODUCT)
+        return scan_make(tw_times(a.value, b.value), a.scale, a.index);
+    if (op == SCAN_LINEAR)
+        return scan_make(tw_plus(scale_by(b.scale, a.value), b.value), scale_by(b.scale, a.scale), a.index);
     const tw_part earlier = tw_real_part(a.value), later = tw_real_part(b.value);
     const bool at_least = op == SCAN_MAX || op == SCAN_MAX_AT ? later >= earlier : later <= earlier;
     const bool wins = (at_least || tw_is_nan(later)) && (!SCAN_HAS_INDEX(op) || b.index >= 0);

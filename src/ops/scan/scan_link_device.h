@@ -1,5 +1,5 @@
-/* How GPU threads combine their states: in a warp, in a block, in a cluster and across the grid. The order of every
- * combination is fixed by the plan, never by timing, so the result has the same bits on every run. */
+/* How GPU threads combine their states: in a warp, in a block, in a cluster and across the grid. The order of
+ * every combination is fixed by the plan, never by timing, so the result has the same bits on every run. */
 #pragma once
 
 #include "ops/scan/scan_access_device.h"
@@ -31,7 +31,8 @@ TW_INLINE scan_state shuffle_state(const scan_args *args, scan_state s, u32 plac
     u32 words[STATE_WORDS];
     state_to_words(s, words);
     TW_UNROLL
-    for (int w = 0; w < STATE_WORDS; w++) words[w] = tw_shuffle(words[w], tw_thread() + (places << args->gpu.width_bits));
+    for (int w = 0; w < STATE_WORDS; w++)
+        words[w] = tw_shuffle(words[w], tw_thread() + (places << args->gpu.width_bits));
     return state_from_words(words);
 }
 
@@ -47,7 +48,9 @@ TW_INLINE void scan_segment(const scan_args *args, seat s, scan_state *states, i
     }
 }
 
-TW_INLINE scan_state from_last_lane(const scan_args *args, seat s, scan_state state) { return shuffle_state(args, state, s.lanes - 1 - s.lane); }
+TW_INLINE scan_state from_last_lane(const scan_args *args, seat s, scan_state state) {
+    return shuffle_state(args, state, s.lanes - 1 - s.lane);
+}
 
 /* A carry for each line of a pack. */
 typedef struct carries {
@@ -57,13 +60,15 @@ typedef struct carries {
 TW_INLINE carries widen_all(const scan_state *states) {
     carries made;
     TW_UNROLL
-    for (int c = 0; c < ACROSS; c++) made.of[c] = scan_widen(states ? states[c] : scan_identity(OP));
+    for (int c = 0; c < ACROSS; c++)
+        made.of[c] = scan_widen(states ? states[c] : scan_identity(OP));
     return made;
 }
 
 TW_INLINE carries fold_all(carries earlier, carries later) {
     TW_UNROLL
-    for (int c = 0; c < ACROSS; c++) earlier.of[c] = scan_fold(OP, PRECISE, earlier.of[c], later.of[c]);
+    for (int c = 0; c < ACROSS; c++)
+        earlier.of[c] = scan_fold(OP, PRECISE, earlier.of[c], later.of[c]);
     return earlier;
 }
 
@@ -99,19 +104,22 @@ typedef struct share {
     carries before, total;
 } share;
 
+TW_INLINE carries fold_run(seat s, const entry *entries, carries sum, u32 begin, u32 end) {
+    const entry *next = entries + begin * s.lines + s.line;
+    TW_UNROLL_BY_2
+    for (; begin < end; begin++, next += s.lines)
+        sum = fold_all(sum, from_entry(*next));
+    return sum;
+}
+
 TW_INLINE share fold_entries(seat s, const entry *entries, u32 own, u32 count) {
-    share made = {widen_all(0), widen_all(0)};
-    const entry *next = entries + s.line;
-    TW_UNROLL_BY_2
-    for (u32 n = 0; n < own; n++, next += s.lines) made.before = fold_all(made.before, from_entry(*next));
-    made.total = made.before;
-    TW_UNROLL_BY_2
-    for (u32 n = own; n < count; n++, next += s.lines) made.total = fold_all(made.total, from_entry(*next));
+    const carries before = fold_run(s, entries, widen_all(0), 0, own);
+    const share made = {before, fold_run(s, entries, before, own, count)};
     return made;
 }
 
-/* Shared memory opens with two tables for the block and two for the cluster. Each pair takes turns, so one barrier
- * per exchange is enough. */
+/* Shared memory opens with two tables for the block and two for the cluster. Each pair takes turns, so one
+ * barrier per exchange is enough. */
 typedef struct turns {
     u32 block, cluster;
 } turns;
@@ -128,20 +136,31 @@ TW_INLINE share share_in_block(seat s, turns *turn, carries mine, bool whole) {
     return fold_entries(s, entries, s.segment, whole ? s.segments : 0);
 }
 
-TW_INLINE share share_in_cluster(const scan_args *args, seat s, turns *turn, carries mine) {
-    const u32 blocks = 1U << args->gpu.cluster_bits, rank = tw_block() & (blocks - 1);
-    entry *entries = (entry *)tw_shared() + (2 * s.segments + (turn->cluster ^= 1) * blocks) * s.lines;
-    const entry e = to_entry(mine);
-    if (s.place < blocks) {
-        TW_UNROLL
-        for (int w = 0; w < ENTRY_WORDS; w++) tw_cluster_store(&entries[rank * s.lines + s.line].word[w], s.place, e.word[w]);
-    }
-    tw_cluster_barrier();
-    return fold_entries(s, entries, rank, blocks);
+#if LINK == SCAN_LINK_CLUSTER
+TW_INLINE u64 *mailboxes(const scan_args *args) {
+    return (u64 *)(tw_shared() + args->gpu.control);
 }
 
-/* The board, in scratch memory, holds totals of tiles. Each word of a state is stored with a flag beside it in one
- * atomic 64-bit write, so no fence is needed. */
+/* Every block hears from every block, so none is more than one turn ahead, and none ends before its mail is
+ * in. */
+TW_INLINE share share_in_cluster(const scan_args *args, seat s, turns *turn, carries mine) {
+    const u32 blocks = 1U << args->gpu.cluster_bits, rank = tw_block() & (blocks - 1), use = turn->cluster++;
+    entry *entries = (entry *)tw_shared() + (2 * s.segments + use % 2 * blocks) * s.lines;
+    u64 *box = mailboxes(args) + use % 2;
+    const entry e = to_entry(mine);
+    if (s.segments == 1) tw_barrier(); /* all warps are done with the last turn's table */
+    if (s.place < blocks) {
+        TW_UNROLL
+        for (int w = 0; w < ENTRY_WORDS; w++)
+            tw_send(s.place, box, &entries[rank * s.lines + s.line].word[w], e.word[w]);
+    }
+    tw_receive(box, use / 2, blocks * s.lines * (u32)sizeof e);
+    return fold_entries(s, entries, rank, LOOPS || STRIDES ? blocks : 0);
+}
+#endif
+
+/* The board, in scratch memory, holds totals of tiles. Each word of a state is stored with a flag beside it
+ * in one atomic 64-bit write, so no fence is needed. */
 enum { POST_WORDS = ACROSS * STATE_WORDS };
 
 TW_INLINE u64 *find_post(const scan_args *args, seat s, tw_index group, tw_index row) {
@@ -155,7 +174,8 @@ TW_INLINE void post(u64 *to, carries total) {
         u32 words[STATE_WORDS];
         state_to_words(scan_narrow(PRECISE, total.of[c]), words);
         TW_UNROLL
-        for (int w = 0; w < STATE_WORDS; w++) tw_publish(to + c * STATE_WORDS + w, (u64)1 << 32 | words[w]);
+        for (int w = 0; w < STATE_WORDS; w++)
+            tw_publish(to + c * STATE_WORDS + w, (u64)1 << 32 | words[w]);
     }
 }
 
@@ -172,55 +192,79 @@ TW_INLINE void collect(const u64 *from, scan_state *states) {
         }
     }
     TW_UNROLL
-    for (int c = 0; c < ACROSS; c++) states[c] = scan_combine(OP, states[c], state_from_words(words + c * STATE_WORDS));
+    for (int c = 0; c < ACROSS; c++)
+        states[c] = scan_combine(OP, states[c], state_from_words(words + c * STATE_WORDS));
 }
 
-/* The total of `count` rows of the board, which the threads along the line share out. */
-TW_INLINE carries sum_rows(const scan_args *args, seat s, turns *turn, tw_index group, tw_index first, i32 count) {
-    const i32 each = ((count - 1) >> args->gpu.depth_bits) + 1;
+/* The total of the rows from `first` up to `end`, which the lanes of a segment share out. */
+TW_INLINE carries sum_rows(const scan_args *args, seat s, tw_index group, tw_index first, tw_index end) {
+    const i32 each = 1 << (args->gpu.fan_bits - args->gpu.lane_bits);
     scan_state states[ACROSS];
     TW_UNROLL
-    for (int c = 0; c < ACROSS; c++) states[c] = scan_identity(OP);
+    for (int c = 0; c < ACROSS; c++)
+        states[c] = scan_identity(OP);
+    first += (tw_index)s.lane * each;
     TW_NO_UNROLL
-    for (i32 n = (i32)s.place * each; n < count && n < ((i32)s.place + 1) * each; n++) collect(find_post(args, s, group, first + n), states);
+    for (i32 n = 0; n < each && first + n < end; n++)
+        collect(find_post(args, s, group, first + n), states);
     scan_segment(args, s, states, ACROSS);
     TW_UNROLL
-    for (int c = 0; c < ACROSS; c++) states[c] = from_last_lane(args, s, states[c]);
-    return share_in_block(s, turn, widen_all(states), true).total;
+    for (int c = 0; c < ACROSS; c++)
+        states[c] = from_last_lane(args, s, states[c]);
+    return widen_all(states);
 }
 
-/* The total of the tiles before `tile`. In two passes the board has one row per tile.
+/* The total of the tiles before `tile`.
  *
- * In one pass it is a tree whose fan-out is the number of threads along a line. The last tile under each node posts
- * that node's total as soon as it has its siblings', and a tile adds up its earlier siblings at each level. It
- * waits only for tiles with earlier tickets, which are running or done, and no chain of waits is longer than the
- * tree is high. */
-TW_INLINE carries look_back(const scan_args *args, seat s, turns *turn, tw_index group, tw_index tile, carries total) {
-    const bool tree = LINK == SCAN_LINK_LOOK_BACK;
-    const i32 bits = tree ? args->gpu.depth_bits : 30, last = (1 << bits) - 1;
-    carries before = widen_all(0);
-    bool closes = tree;
+ * The board is a tree: level 0 has a row per tile, and each level above has a row per node of 2^fan_bits
+ * rows. The segments of the block each sum one node, or part of one, all at once. The last ones take the
+ * nearest nodes of level 0, which gives the levels above time to be posted; each earlier one goes up a level.
+ * The last tile under a node posts the node's total as soon as it has its siblings'. So a tile waits only for
+ * tiles with earlier tickets, which are running or done, and no chain of waits is longer than the tree is
+ * high. */
+TW_INLINE carries look_back(const scan_args *args, seat s, turns *turn, tw_index group, tw_index tile,
+                            carries total) {
+    const i32 bits = args->gpu.fan_bits, levels = args->gpu.levels, segment = (i32)s.segment;
+    const tw_index last = ((tw_index)1 << bits) - 1;
+    if (s.place == 0) post(find_post(args, s, group, tile), total);
+
+    /* In rows of level 0; then of each level in turn, up to this segment's. */
+    const i32 back = (i32)s.segments - 1 - (segment < levels ? levels - 1 : segment);
+    tw_index base = 0, rows = (tw_index)args->tiles, first = tw_index_max((tile >> bits) - back, 0) << bits;
+    tw_index end = tw_index_min(((tile >> bits) - back + 1) * (last + 1), tile);
     TW_NO_UNROLL
-    for (tw_index level = 0, rows = (tw_index)args->tiles;; level += rows, rows = ((rows - 1) >> bits) + 1, tile >>= bits) {
-        if (closes && s.place == 0) post(find_post(args, s, group, level + tile), total);
-        if (tile == 0) return before;
-        const i32 siblings = (i32)tile & last;
-        closes &= siblings == last;
-        if (!siblings) continue;
-        const carries earlier = sum_rows(args, s, turn, group, level + tile - siblings, siblings);
-        before = fold_all(earlier, before);
-        total = fold_all(earlier, total);
+    for (i32 level = 1; level < levels - segment; level++) {
+        base += rows;
+        rows = (rows + last) >> bits;
+        end = first >> bits;
+        first = end & ~last;
     }
+    const carries found = sum_rows(args, s, group, base + first, base + end);
+
+    if (s.segment == s.segments - 1) { /* it has the tile's own node */
+        TW_NO_UNROLL
+        for (i32 level = 1; level < levels && (tile & last) == last; level++) {
+            total = fold_all(level == 1 ? found : sum_rows(args, s, group, base + tile - last, base + tile),
+                             total);
+            base += rows;
+            rows = (rows + last) >> bits;
+            tile >>= bits;
+            if (s.lane == 0) post(find_post(args, s, group, base + tile), total);
+        }
+    }
+    return share_in_block(s, turn, found, true).total;
 }
 
 TW_INLINE void clear_board(const scan_args *args) {
     u64 *words = (u64 *)args->progress.scratch;
-    for (i64 w = (i64)tw_block() * tw_threads() + tw_thread(); w < args->gpu.board_words; w += (i64)tw_blocks() * tw_threads()) words[w] = 0;
+    for (i64 w = (i64)tw_block() * tw_threads() + tw_thread(); w < args->gpu.board_words;
+         w += (i64)tw_blocks() * tw_threads())
+        words[w] = 0;
 }
 
 /* Tasks go to blocks in the order in which they start, whatever the order of their numbers. */
 TW_INLINE tw_index take_ticket(const scan_args *args) {
-    u32 *ticket = (u32 *)(tw_shared() + args->gpu.ticket);
+    u32 *ticket = (u32 *)(tw_shared() + args->gpu.control);
     if (tw_thread() == 0) *ticket = tw_count_up((u32 *)args->progress.scratch);
     tw_barrier();
     return (tw_index)*ticket;
