@@ -30,12 +30,33 @@ static bool on_current_device(const library *l, tw_device device) {
     return same;
 }
 
+/* A program's results mostly repeat their shapes, so the last tuple of each kind is kept. */
+typedef struct recent_tuple {
+    PyObject *tuple;
+    int count;
+    int64_t values[TW_MAX_RANK];
+} recent_tuple;
+
+static recent_tuple recent_shape, recent_strides;
+
+static PyObject *tuple_of(recent_tuple *recent, const int64_t *values, int count) {
+    const size_t bytes = sizeof values[0] * (size_t)count;
+    if (recent->tuple && recent->count == count && memcmp(recent->values, values, bytes) == 0)
+        return Py_NewRef(recent->tuple);
+    PyObject *tuple = integer_tuple(values, count);
+    Py_XDECREF(recent->tuple);
+    recent->tuple = Py_XNewRef(tuple);
+    recent->count = count;
+    memcpy(recent->values, values, bytes);
+    return tuple;
+}
+
 static PyObject *allocate(const library *l, const array *like, const tw_tensor *wanted, PyObject *shape) {
     PyObject *dtype = l->dtypes[wanted->dtype], *quick = l->plain_empty[like->tensor.device.type];
     const bool plain = quick != Py_None && (PyObject *)Py_TYPE(like->object) == l->plain_type;
     if (plain && l->kind == NUMPY && is_row_major(wanted))
         return PyObject_CallFunctionObjArgs(quick, shape, dtype, NULL);
-    PyObject *strides = integer_tuple(wanted->strides, wanted->rank);
+    PyObject *strides = tuple_of(&recent_strides, wanted->strides, wanted->rank);
     if (!strides) return NULL;
     PyObject *object = NULL;
     if (plain && l->kind == TORCH && on_current_device(l, like->tensor.device))
@@ -86,7 +107,7 @@ const array *make_result(call *c, const array *like, tw_tensor wanted) {
     PyObject **dtype = &l->dtypes[wanted.dtype];
     if (!*dtype) *dtype = PyObject_CallMethod(l->adapter, "dtype", "s", tw_dtype_name(wanted.dtype));
     tw_pack(&wanted);
-    PyObject *shape = *dtype ? integer_tuple(wanted.shape, wanted.rank) : NULL;
+    PyObject *shape = *dtype ? tuple_of(&recent_shape, wanted.shape, wanted.rank) : NULL;
     const array *a = hold_array(c, "the result", shape ? allocate(l, like, &wanted, shape) : NULL, false);
     Py_XDECREF(shape);
     if (a && l->kind == TORCH && a->tensor.device.type == TW_CPU) prefer_huge_pages(&a->tensor);

@@ -62,21 +62,6 @@ static int attribute(CUdevice device, CUdevice_attribute which) {
     return value;
 }
 
-/* A pool of our own, since the default one belongs to the program and gives its memory back at every
- * synchronisation. Where pools are not supported it stays NULL. The first call may come during a capture,
- * which must not notice. */
-static void create_pool(tw_gpu *gpu) {
-    const CUmemPoolProps properties = {.allocation_type = TW_CU_MEM_ALLOCATION_TYPE_PINNED,
-                                       .location_type = TW_CU_MEM_LOCATION_TYPE_DEVICE,
-                                       .location_id = gpu->index};
-    uint64_t kept_bytes = 64 << 20;
-    CUstreamCaptureMode mode = TW_CU_STREAM_CAPTURE_MODE_RELAXED;
-    cu.cuThreadExchangeStreamCaptureMode(&mode);
-    if (cu.cuMemPoolCreate(&gpu->pool, &properties) == 0)
-        cu.cuMemPoolSetAttribute(gpu->pool, TW_CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, &kept_bytes);
-    cu.cuThreadExchangeStreamCaptureMode(&mode);
-}
-
 static tw_status open_device(tw_gpu *gpu) {
     CUdevice device = 0;
     size_t bytes = 0;
@@ -94,7 +79,7 @@ static tw_status open_device(tw_gpu *gpu) {
     TW_TRY(check(cu.cuDevicePrimaryCtxRetain(&gpu->context, device), "opening the primary context"));
     cu.cuDeviceTotalMem_v2(&bytes, device);
     gpu->memory_bytes = bytes;
-    create_pool(gpu);
+
     return TW_OK;
 }
 
@@ -155,11 +140,30 @@ static void release(void *block) {
     cu.cuMemFree_v2((CUdeviceptr)block);
 }
 
+/* A pool of our own, since the default one belongs to the program and gives its memory back at every
+ * synchronisation. The relaxed mode keeps another thread's capture from noticing. */
+static tw_status create_pool(tw_gpu *gpu) {
+    const CUmemPoolProps properties = {.allocation_type = TW_CU_MEM_ALLOCATION_TYPE_PINNED,
+                                       .location_type = TW_CU_MEM_LOCATION_TYPE_DEVICE,
+                                       .location_id = gpu->index};
+    uint64_t kept_bytes = 64 << 20;
+    CUmemoryPool pool = NULL, none = NULL;
+    CUstreamCaptureMode mode = TW_CU_STREAM_CAPTURE_MODE_RELAXED;
+    cu.cuThreadExchangeStreamCaptureMode(&mode);
+    const CUresult result = cu.cuMemPoolCreate(&pool, &properties);
+    if (!result) cu.cuMemPoolSetAttribute(pool, TW_CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, &kept_bytes);
+    if (!result && !atomic_compare_exchange_strong(&gpu->pool, &none, pool)) cu.cuMemPoolDestroy(pool);
+    cu.cuThreadExchangeStreamCaptureMode(&mode);
+    return check(result, "creating a memory pool (a context with an allocator needs none)");
+}
+
+/* Under capture the memory belongs to the graph, and no pool is involved. */
 static tw_status allocate_scratch(tw_gpu *gpu, size_t bytes, tw_stream stream, void **block) {
-    if (!gpu->pool)
-        return TW_FAIL(TW_ERROR_UNAVAILABLE, "%s has no memory pools; give the context an allocator",
-                       gpu->name);
-    return check(cu.cuMemAllocFromPoolAsync((CUdeviceptr *)block, bytes, gpu->pool, stream),
+    CUstreamCaptureStatus capturing = 0;
+    TW_TRY(check(cu.cuStreamIsCapturing(stream, &capturing), "allocating scratch memory"));
+    if (!capturing && !gpu->pool) TW_TRY(create_pool(gpu));
+    return check(capturing ? cu.cuMemAllocAsync((CUdeviceptr *)block, bytes, stream)
+                           : cu.cuMemAllocFromPoolAsync((CUdeviceptr *)block, bytes, gpu->pool, stream),
                  "allocating scratch memory");
 }
 

@@ -47,7 +47,7 @@ typedef struct tw_cuda_pool_properties {
  */
 #ifndef CUDA_VERSION
 typedef unsigned CUresult, CUdevice_attribute, CUfunction_attribute, CUmemPool_attribute, CUstreamCaptureMode,
-    nvrtcResult;
+    CUstreamCaptureStatus, nvrtcResult;
 typedef int CUdevice;
 typedef unsigned long long CUdeviceptr;
 typedef void *CUcontext, *CUmodule, *CUfunction, *CUstream, *CUevent, *CUgraph, *CUgraphExec, *CUmemoryPool,
@@ -83,6 +83,8 @@ typedef tw_cuda_pool_properties CUmemPoolProps;
     X(CUresult, cuMemPoolSetAttribute, (CUmemoryPool, CUmemPool_attribute, void *)) \
     X(CUresult, cuMemPoolDestroy, (CUmemoryPool)) \
     X(CUresult, cuMemAllocFromPoolAsync, (CUdeviceptr *, size_t, CUmemoryPool, CUstream)) \
+    X(CUresult, cuMemAllocAsync, (CUdeviceptr *, size_t, CUstream)) \
+    X(CUresult, cuStreamIsCapturing, (CUstream, CUstreamCaptureStatus *)) \
     X(CUresult, cuMemFreeAsync, (CUdeviceptr, CUstream)) \
     X(CUresult, cuStreamCreate, (CUstream *, unsigned)) \
     X(CUresult, cuStreamDestroy_v2, (CUstream)) \

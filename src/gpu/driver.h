@@ -33,7 +33,8 @@ typedef struct tw_gpu {
     uint64_t memory_bytes;
     tw_target target;
     tw_compiler compiler;
-    void *context, *pool; /* the driver's own */
+    void *context; /* these two are the driver's own */
+    _Atomic(void *) pool;
     _Atomic(tw_loaded *) kernels[TW_KERNEL_BUCKETS];
 } tw_gpu;
 

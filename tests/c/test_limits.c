@@ -54,6 +54,31 @@ static void few_variants(void) {
     CHECK_THAT(count <= 6, "1000 shapes need %d kernels", count);
 }
 
+/* Any large scan gets a plan that spreads over the chip and keeps to the bound on scratch memory. */
+static void large_scans(const char *target) {
+    static const char *const kinds[] = {"cumsum int8",     "cumsum bfloat16",      "cumsum float32",
+                                        "cumprod float64", "logcumsumexp float16", "cumsum complex128",
+                                        "cummax float32"};
+    for (int round = 0; round < scaled(2000); round++) {
+        int64_t shape[3];
+        draw_shape(3, (int64_t)1 << (24 + draw(11)), shape);
+        char line[160];
+        snprintf(line, sizeof line, "%s %" PRId64 "x%" PRId64 "x%" PRId64 " axis=%d",
+                 kinds[draw(TW_COUNT(kinds))], shape[0], shape[1], shape[2], (int)draw(3));
+        check_launches(line, target);
+        tw_problem *problem = NULL;
+        tw_plan *plan = plan_line(line, NULL, target, &problem);
+        const int64_t bytes = problem->operand[1].end;
+        CHECK_THAT((int64_t)plan->schedule.scratch_bytes <= bytes / 100 + (1 << 20), "%s on %s", line,
+                   target);
+        if (bytes >= 32 << 20)
+            CHECK_THAT(2 * plan->schedule.step[plan->schedule.steps - 1].blocks >= plan->target.processors,
+                       "%s on %s", line, target);
+        tw_plan_destroy(plan);
+        tw_problem_destroy(problem);
+    }
+}
+
 void test_limits(void) {
     static const char *const targets[] = {"sm_80", "sm_90", "sm_100", "gfx90a", "gfx942"};
     static const char *const lines[] = {"triu int8 100000x100000", "triu complex128 100000x100000 inplace=1",
@@ -63,6 +88,8 @@ void test_limits(void) {
     for (int t = 0; t < TW_COUNT(targets); t++)
         for (int l = 0; l < TW_COUNT(lines); l++)
             check_launches(lines[l], targets[t]);
+    for (int t = 0; t < TW_COUNT(targets); t++)
+        large_scans(targets[t]);
     dividers();
     few_variants();
 }

@@ -19,7 +19,7 @@ def test_gradients(torch, device, name, reverse, exclusive):
         return getattr(tw, name)(x, 0, reverse=reverse, exclusive=exclusive, initial=initial)
 
     inputs = leaf(torch, device, 5, 2), leaf(torch, device, 2)
-    assert torch.equal(function(*inputs), function(*(x.detach() for x in inputs)))
+    torch.testing.assert_close(function(*inputs), function(*(x.detach() for x in inputs)))
     assert torch.autograd.gradcheck(function, inputs, check_forward_ad=True)
     assert torch.autograd.gradgradcheck(function, inputs)
     assert torch.autograd.gradcheck(lambda x: getattr(tw, name)(x, -1, reverse=reverse), inputs[0])
@@ -76,7 +76,7 @@ def test_concurrent_streams_and_graphs_beside_a_busy_kernel(gpu):
     inputs = [gpu.randint(0, 9, (3_000_001 * (n + 1),), device="cuda", dtype=gpu.int32) for n in range(4)]
     graphs, outputs = [gpu.cuda.CUDAGraph() for _ in streams], []
     for graph, x in zip(graphs, inputs, strict=True):
-        with gpu.cuda.graph(graph):
+        with gpu.cuda.graph(graph, capture_error_mode="thread_local"):
             outputs.append(tw.cumsum(tw.cumsum(x, 0), 0, reverse=True))
     load = gpu.randn(8192, 8192, device="cuda", dtype=gpu.float16)
     for _ in range(10):

@@ -1,5 +1,8 @@
 """PyTorch's traps: tensors that are more, or less, than their memory."""
 
+import subprocess
+import sys
+
 import pytest
 
 import tilewright as tw
@@ -119,9 +122,21 @@ def test_stream_order_next_to_other_kernels(gpu):
 def test_graph_capture_with_a_new_kernel_and_scratch(gpu):
     x = gpu.zeros(33, 33, dtype=gpu.int16, device="cuda")
     graph = gpu.cuda.CUDAGraph()
-    with gpu.cuda.graph(graph):
+    with gpu.cuda.graph(graph, capture_error_mode="thread_local"):
         tw.tril(x.T, out=x)
     for _ in range(2):
         expected = x.random_().T.tril()
         graph.replay()
         assert gpu.equal(x, expected)
+
+
+def test_the_first_call_of_a_process_may_be_captured(gpu):
+    code = """
+import torch, tilewright as tw
+x, graph = torch.ones(1 << 20, device="cuda"), torch.cuda.CUDAGraph()
+with torch.cuda.graph(graph):
+    y = tw.cumsum(x, 0)
+graph.replay()
+print(int(y[-1]))
+"""
+    assert int(subprocess.check_output([sys.executable, "-c", code])) == 1 << 20

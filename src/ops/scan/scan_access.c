@@ -46,8 +46,9 @@ static bool wants_parking(const shape *s) {
     if (!s->along || s->vector * s->widest < CHUNK || SCAN_HAS_INDEX(s->lines.op) ||
         s->args->length * s->widest < 1024)
         return false;
-    return is_costly(s) ? s->bytes >= 1 << 20
-                        : !fills_chip(s, lines / 2) && 4 * s->bytes > 3 * s->target->cache_bytes;
+    return is_costly(s)
+               ? s->bytes >= 1 << 20
+               : !fills_chip(s, lines / 2) && 4 * s->bytes > (s->widest < 4 ? 3 : 2) * s->target->cache_bytes;
 }
 
 tw_status tw_scan_choose_access(shape *s) {
@@ -67,9 +68,9 @@ tw_status tw_scan_choose_access(shape *s) {
     const bool ragged = s->along ? run % CHUNK && run < 2 * CACHE_LINE && s->lines.others.count
                                  : run % CHUNK && run < CACHE_LINE;
     const int load = tw_choose(s->schedule, KNOB_LOAD,
-                               can_stage && ragged ? TRANSPOSED
-                               : wants_parking(s)  ? PARKED
-                                                   : DIRECT);
+                               can_stage && ragged && !s->unlinkable ? TRANSPOSED
+                               : wants_parking(s)                    ? PARKED
+                                                                     : DIRECT);
     s->staged = load == TRANSPOSED;
     s->parked = load == PARKED;
     if (s->parked && !s->along)

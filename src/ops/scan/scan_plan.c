@@ -100,12 +100,21 @@ static tw_status add_steps(const shape *s) {
     return TW_OK;
 }
 
+static tw_status choose_shape(shape *s) {
+    s->args = tw_scan_lines(s->problem, s->target, &s->lines, s->schedule);
+    s->bytes = s->problem->operand[TW_OUT].count * TW_SIZE(s->lines.type[SCAN_X]);
+    TW_TRY(choose_index(s));
+    TW_TRY(tw_scan_choose_access(s));
+    return tw_scan_choose_tiles(s);
+}
+
 tw_status tw_scan_plan_gpu(const tw_problem *problem, const tw_target *target, tw_schedule *schedule) {
     shape s = {.problem = problem, .target = target, .schedule = schedule};
-    s.args = tw_scan_lines(problem, target, &s.lines, schedule);
-    s.bytes = problem->operand[TW_OUT].count * TW_SIZE(s.lines.type[SCAN_X]);
-    TW_TRY(choose_index(&s));
-    TW_TRY(tw_scan_choose_access(&s));
-    TW_TRY(tw_scan_choose_tiles(&s));
+    TW_TRY(choose_shape(&s));
+    if (s.staged && s.unlinkable) {
+        s = (shape){.problem = problem, .target = target, .schedule = schedule, .unlinkable = true};
+        schedule->scratch_bytes = 0;
+        TW_TRY(choose_shape(&s));
+    }
     return add_steps(&s);
 }

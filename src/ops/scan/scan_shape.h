@@ -29,6 +29,7 @@ typedef struct shape {
     int widest;    /* the largest element that is moved */
     int64_t bytes; /* of the input */
     bool along, staged, parked, striped, wide;
+    bool unlinkable; /* its tiles were too short to link, so it must not be staged */
     int vector, packs, dense, threads, width, depth, link, cluster;
     int64_t steps; /* packs in a line */
     int64_t count; /* of lines, or packs of them */

@@ -3,11 +3,11 @@
 /* Starting points by architecture. */
 typedef struct defaults {
     int generation, threads;
-    int bytes_along, bytes_across, bytes_parked; /* per thread; 0 for 16 / ceil(element bytes / 4) items */
+    int bytes_along, bytes_across; /* per thread; 0 for 16 / ceil(element bytes / 4) items */
 } defaults;
 
 static const defaults *defaults_for(const tw_target *target) {
-    static const defaults table[] = {{90, 256, 64, 128, 128}, {0, 256, 0, 0, 0}};
+    static const defaults table[] = {{90, 256, 64, 128}, {0, 256, 0, 0}};
     const defaults *d = table;
     while (d->generation && d->generation != target->generation)
         d++;
@@ -40,29 +40,31 @@ static int64_t fit_short_lines(const shape *s, int64_t packs) {
 static wish fit_long_lines(const shape *s, wish w) {
     const int64_t cluster = s->target->max_cluster, most = tw_min(2 * w.packs, most_packs(s));
     const int64_t in_block = tw_ceil_pow2(tw_ceil_div(s->steps, w.threads));
-    if (fills_chip(s, s->count * cluster / 2))
-        return (wish){w.threads, in_block == most || (!s->parked && s->bytes > 16 << 20 && in_block > most &&
-                                                      !fills_chip(s, s->count / 2))
-                                     ? most
-                                     : w.packs};
-    if (in_block <= w.packs) return (wish){w.threads, in_block};
-    if (2 * in_block <= w.packs * cluster) return (wish){w.threads / 2, tw_max(2 * in_block / cluster, 2)};
-    if (in_block <= most * cluster) return (wish){w.threads, in_block / cluster};
-    return (wish){w.threads, !s->parked && s->bytes > 16 << 20 ? most : w.packs};
+    if (fills_chip(s, s->count * cluster / 2)) {
+        if (in_block <= most) return (wish){w.threads, tw_max(in_block, w.packs)};
+    } else {
+        if (in_block <= w.packs) return (wish){w.threads, in_block};
+        if (2 * in_block <= w.packs * cluster)
+            return (wish){w.threads / 2, tw_max(2 * in_block / cluster, 2)};
+        if (in_block <= most * cluster) return (wish){w.threads, in_block / cluster};
+    }
+    if (fills_chip(s, s->count / 2)) return w;
+    /* Tiles that wait for each other should be large, and their blocks small so that many fit. */
+    if (s->parked && !is_costly(s) && s->bytes > s->target->cache_bytes)
+        return (wish){w.threads / 2, is_moved(s, SCAN_A) ? most : most_packs(s)};
+    return (wish){w.threads, s->parked || 3 * s->bytes > s->target->cache_bytes ? most : w.packs};
 }
 
 static wish size_by_rule(const shape *s) {
     const defaults *d = defaults_for(s->target);
-    const bool two_inputs = is_moved(s, SCAN_A);
-    const int bytes = !s->along                                   ? d->bytes_across
-                      : s->parked && !is_costly(s) && !two_inputs ? d->bytes_parked
-                                                                  : d->bytes_along;
+    const int bytes = s->along ? d->bytes_along : d->bytes_across;
     const int64_t packs = bytes ? bytes / pack_bytes(s) : 16 / tw_ceil_div(s->widest, 4) / s->vector;
     wish w = {d->threads, fit_short_lines(s, tw_clamp(packs, s->staged ? 4 : 1, most_packs(s)))};
     if (s->staged || !d->generation) return w;
     if (s->along) return s->steps > w.threads ? fit_long_lines(s, w) : w;
     /* A lone block per multiprocessor needs more threads to keep enough small loads in flight. */
-    if (pack_bytes(s) < CHUNK && !fills_chip(s, s->count / s->width / 2) && s->steps > 4 * w.threads)
+    if (pack_bytes(s) < CHUNK && fills_chip(s, s->count / s->width) &&
+        !fills_chip(s, s->count / s->width / 2) && s->steps > 4 * w.threads)
         w.threads *= 2;
     return w;
 }
@@ -70,15 +72,14 @@ static wish size_by_rule(const shape *s) {
 /* Wide strips suit memory, but narrow ones that fill the chip with no link are faster still. */
 static int64_t width_by_rule(const shape *s, int64_t side_by_side) {
     const int64_t widest = tw_min(side_by_side, tw_min(32, 2 * CACHE_LINE / pack_bytes(s)));
-    const int64_t narrowest =
-        tw_clamp((s->vector * s->widest < 4 ? SECTOR : 2 * SECTOR) / pack_bytes(s), 1, widest);
+    const int64_t narrowest = tw_clamp((s->widest < 4 ? SECTOR : 2 * SECTOR) / pack_bytes(s), 1, widest);
     int64_t width = widest;
     while (width > narrowest && !fills_chip(s, s->count / width))
         width /= 2;
-    return width;
+    return fills_chip(s, s->count / width) ? width : tw_min(widest, tw_max(width, 4));
 }
 
-static tw_status choose_tile(shape *s, int64_t most_width) {
+static tw_status choose_tile(shape *s, int64_t most_width, int least_threads) {
     tw_schedule *schedule = s->schedule;
     s->width = (int)(s->along ? 1 : tw_ceil_pow2(s->args->axis[0].size.size));
     if (!s->along && !s->staged)
@@ -94,7 +95,7 @@ static tw_status choose_tile(shape *s, int64_t most_width) {
                        s->vector * most_packs(s));
     if (s->staged && !s->striped && s->packs > 2) s->packs--; /* an odd run spreads threads over the banks */
 
-    s->threads = tw_choose(schedule, KNOB_THREADS, w.threads);
+    s->threads = tw_choose(schedule, KNOB_THREADS, tw_max(w.threads, least_threads));
     s->depth = (int)tw_min(tw_ceil_pow2(tw_ceil_div(s->steps, s->packs)), s->threads / s->width);
     s->args->gpu.lane_bits = tw_ceil_log2(tw_min(s->depth, s->target->warp / s->width));
     s->args->tiles = tw_ceil_div(s->steps, (int64_t)s->depth * s->packs);
@@ -139,9 +140,7 @@ static const char *obstacle(const shape *s, int link) {
 static int link_by_rule(const shape *s) {
     const int64_t groups = s->args->groups.size, cluster = s->target->max_cluster;
     if (s->args->tiles == 1 || fills_chip(s, s->along ? groups / 2 : groups)) return SCAN_LINK_LOOP;
-    if (!obstacle(s, SCAN_LINK_CLUSTER) &&
-        (s->args->tiles <= cluster || (!s->along && fills_chip(s, groups * cluster))))
-        return SCAN_LINK_CLUSTER;
+    if (!obstacle(s, SCAN_LINK_CLUSTER) && s->args->tiles <= cluster) return SCAN_LINK_CLUSTER;
     return obstacle(s, SCAN_LINK_LOOK_BACK) ? -1 : SCAN_LINK_LOOK_BACK;
 }
 
@@ -152,10 +151,8 @@ static void choose_prefetch(const shape *s) {
     const bool looks_back = s->link == SCAN_LINK_LOOK_BACK;
     args->gpu.first_wave = tw_first_wave(s->target, s->threads);
     if (args->tiles <= s->cluster) return;
-    const int64_t mib = tw_choose(s->schedule, KNOB_PREFETCH,
-                                  !looks_back                         ? 1
-                                  : s->bytes > s->target->cache_bytes ? 2
-                                                                      : 0);
+    const int64_t mib =
+        tw_choose(s->schedule, KNOB_PREFETCH, !looks_back || s->bytes > s->target->cache_bytes);
     args->gpu.ahead = (i32)tw_ceil_div(mib << 20, s->bytes / args->tiles + 1);
     if (looks_back && mib) args->gpu.first_wave = args->gpu.ahead * args->groups.size;
 }
@@ -163,11 +160,15 @@ static void choose_prefetch(const shape *s) {
 tw_status tw_scan_choose_tiles(shape *s) {
     scan_args *args = s->args;
     int link = -1;
-    /* Narrower strips have longer tiles, and so a smaller board. */
-    for (int64_t most_width = 32; link < 0 && most_width; most_width /= 2) {
-        TW_TRY(choose_tile(s, most_width));
+    /* Larger blocks and narrower strips have longer tiles, and so a smaller board. */
+    static const struct {
+        int most_width, least_threads;
+    } attempts[] = {{32, 0}, {32, 512}, {8, 512}, {4, 512}, {2, 512}, {1, 512}};
+    for (int a = 0; link < 0 && a < TW_COUNT(attempts); a++) {
+        TW_TRY(choose_tile(s, attempts[a].most_width, attempts[a].least_threads));
         link = link_by_rule(s);
     }
+    s->unlinkable = link < 0;
     if (link < 0) link = obstacle(s, SCAN_LINK_CLUSTER) ? SCAN_LINK_LOOP : SCAN_LINK_CLUSTER;
     s->link = args->tiles > 1 ? tw_choose(s->schedule, KNOB_LINK, link) : SCAN_LINK_LOOP;
     const char *reason = obstacle(s, s->link);
