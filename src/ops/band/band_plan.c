@@ -163,7 +163,7 @@ static tw_status choose_walk(const tw_problem *problem, band_rows *rows, tw_sche
     bool crop = false;
     if (problem->in_place) {
         tw_band_rows(problem, tw_band_matrix(problem), true, &cropped);
-        crop = cropped.bytes >= BAND_LINE && 5 * cropped.bytes * tw_axes_volume(&cropped.outer) <=
+        crop = cropped.bytes >= BAND_LINE - CHUNK && 5 * cropped.bytes * tw_axes_volume(&cropped.outer) <=
                                                  3 * rows->bytes * tw_axes_volume(&rows->outer);
     }
     *flat = tw_choose(schedule, KNOB_WALK, can_be_flat && !crop ? BAND_WALK_FLAT : BAND_WALK_ROWS) ==
@@ -185,7 +185,7 @@ static int items_by_rule(const tw_target *target, int64_t chunks, bool wide, boo
 
 static tw_status plan_gpu(const tw_problem *problem, const tw_target *target, band_rows *rows,
                           tw_schedule *schedule) {
-    enum { LONG_ROW = 1024, SECTOR = 32 };
+    enum { LONG_ROW = 2048, SECTOR = 32 };
     const bool in_place = problem->in_place != 0;
     bool flat = false;
     TW_TRY(choose_walk(problem, rows, schedule, &flat));
@@ -205,7 +205,7 @@ static tw_status plan_gpu(const tw_problem *problem, const tw_target *target, ba
         load = BAND_LOAD_NONE;
     args->folded = long_rows;
 
-    const int items = tw_choose(schedule, KNOB_ITEMS, items_by_rule(target, args->work, wide, long_rows));
+    const int items = tw_choose(schedule, KNOB_ITEMS, items_by_rule(target, args->work, wide, long_rows || (in_place && !flat)));
     const int threads = tw_choose(schedule, KNOB_THREADS, 256);
     args->work_per_task = (int64_t)threads * items;
     args->tasks = tw_ceil_div(args->work, args->work_per_task);

@@ -62,17 +62,16 @@ static wish size_by_rule(const shape *s) {
     wish w = {d->threads, fit_short_lines(s, tw_clamp(packs, s->staged ? 4 : 1, most_packs(s)))};
     if (s->staged || !d->generation) return w;
     if (s->along) return s->steps > w.threads ? fit_long_lines(s, w) : w;
-    /* A lone block per multiprocessor needs more threads to keep enough small loads in flight. */
-    if (pack_bytes(s) < CHUNK && fills_chip(s, s->count / s->width) &&
-        !fills_chip(s, s->count / s->width / 2) && s->steps > 4 * w.threads)
-        w.threads *= 2;
+    /* Many small loads take many registers, and small blocks then pack the multiprocessors better. */
+    if (pack_bytes(s) <= 4 && fills_chip(s, s->count / s->width / 3)) w = (wish){w.threads / 2, tw_min(w.packs, 32 / pack_bytes(s))};
     return w;
 }
 
 /* Wide strips suit memory, but narrow ones that fill the chip with no link are faster still. */
 static int64_t width_by_rule(const shape *s, int64_t side_by_side) {
     const int64_t widest = tw_min(side_by_side, tw_min(32, 2 * CACHE_LINE / pack_bytes(s)));
-    const int64_t narrowest = tw_clamp((s->widest < 4 ? SECTOR : 2 * SECTOR) / pack_bytes(s), 1, widest);
+    if (pack_bytes(s) < CHUNK) return fills_chip(s, s->count / widest / 3) ? widest : tw_min(widest, 16);
+    const int64_t narrowest = tw_clamp((s->widest < 4 ? SECTOR : 2 * SECTOR) / CHUNK, 1, widest);
     int64_t width = widest;
     while (width > narrowest && !fills_chip(s, s->count / width))
         width /= 2;
@@ -139,7 +138,7 @@ static const char *obstacle(const shape *s, int link) {
 /* Returns -1 if a link is needed but none can serve. */
 static int link_by_rule(const shape *s) {
     const int64_t groups = s->args->groups.size, cluster = s->target->max_cluster;
-    if (s->args->tiles == 1 || fills_chip(s, s->along ? groups / 2 : groups)) return SCAN_LINK_LOOP;
+    if (s->args->tiles == 1 || fills_chip(s, groups / (s->along ? 2 : pack_bytes(s) < CHUNK ? 3 : 1))) return SCAN_LINK_LOOP;
     if (!obstacle(s, SCAN_LINK_CLUSTER) && s->args->tiles <= cluster) return SCAN_LINK_CLUSTER;
     return obstacle(s, SCAN_LINK_LOOK_BACK) ? -1 : SCAN_LINK_LOOK_BACK;
 }
