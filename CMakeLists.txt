@@ -17,7 +17,7 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 add_compile_definitions(_GNU_SOURCE)
 # Kernels view bytes as several types, and round only where their source says so.
 add_compile_options(-Wall -Wextra -Wshadow -Wconversion -Wstrict-prototypes -Wmissing-prototypes
-                    -fno-strict-aliasing -ffp-contract=off -fno-math-errno -fno-trapping-math)
+                    -fno-strict-aliasing -ffp-contract=off -fno-math-errno -fno-trapping-math -fopenmp-simd)
 set(CMAKE_COMPILE_WARNING_AS_ERROR ${TILEWRIGHT_TESTS})
 if(TILEWRIGHT_SANITIZE)
   add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -g1 -O1)

@@ -13,7 +13,11 @@ import torch
 import tilewright as tw
 
 # Ours and the peer's, where `peer` is numpy or torch.
-CALLS = [("tw.triu(x)", "peer.triu(x)"), ("tw.cumsum(x, 1)", "peer.cumsum(x, 1)")]
+CALLS = [
+    ("tw.triu(x)", "peer.triu(x)"),
+    ("tw.cumsum(x, 1)", "peer.cumsum(x, 1)"),
+    ("tw.mul(x, x)", "peer.multiply(x, x)"),
+]
 
 FIRST_CALL = """
 import time, torch, tilewright as tw
@@ -28,7 +32,8 @@ print(f"{{(time.perf_counter() - start) * 1e3:.1f}}")
 
 
 def _compare(title: str, peer: Any, x: Any) -> None:
-    for statements in CALLS:
+    for pair in CALLS:
+        statements = [s.replace("multiply", "mul") if peer is torch else s for s in pair]
         timers = [timeit.Timer(s, globals={"tw": tw, "peer": peer, "x": x}) for s in statements]
         rounds = [[timer.timeit(500) / 500 * 1e6 for timer in timers] for _ in range(41)]
         ours, theirs = np.median(rounds, axis=0)

@@ -62,18 +62,31 @@ def _band(rng: random.Random, dtype: str, elements: int) -> str:
     return f"{rng.choice(['triu', 'tril'])} {operand} k={k} inplace={rng.randrange(2)}"
 
 
-def _scan(rng: random.Random, dtype: str, elements: int) -> str:
+def _shape(rng: random.Random, elements: int, rank: int) -> list[int]:
     sizes = []
-    for _ in range(rng.choice([0, 1, 1, 1, 2, 2])):
+    for _ in range(rank - 1):
         sizes.append(_size(rng, 2, elements / 2))
         elements //= sizes[-1]
     sizes.append(max(1, elements))
     rng.shuffle(sizes)
+    return sizes
+
+
+def _scan(rng: random.Random, dtype: str, elements: int) -> str:
+    sizes = _shape(rng, elements, rng.choice([1, 2, 2, 2, 3, 3]))
     dtype = "int32" if dtype == "int8" else dtype
     return f"cumsum {dtype} {'x'.join(map(str, sizes))} axis={rng.randrange(len(sizes))} reverse={int(rng.random() < 0.2)}"
 
 
-FAMILIES: dict[str, Callable[[random.Random, str, int], str]] = {"band": _band, "scan": _scan}
+def _map(rng: random.Random, dtype: str, elements: int) -> str:
+    sizes = _shape(rng, elements, rng.choice([2, 2, 3, 4]))
+    broadcast = [size if rng.random() < 0.5 else 1 for size in sizes]
+    a, b = ("x".join(map(str, shape)) for shape in (sizes, rng.choice([sizes, broadcast])))
+    layouts = ["", "", "", ".T", ".half", ".off1"]
+    return f"{rng.choice(['add', 'mul'])} {dtype} {a}{rng.choice(layouts)} {b}{rng.choice(layouts)}"
+
+
+FAMILIES: dict[str, Callable[[random.Random, str, int], str]] = {"band": _band, "scan": _scan, "map": _map}
 
 
 def draw(count: int, seed: int, least_bytes: float, most_bytes: float) -> Iterator[Case]:

@@ -131,10 +131,29 @@ def _linear_scan(case: Case) -> Operator:
     return Operator(("a", "b"), lambda a, b: tw.linear_scan(a, b, axis), torch.mul, None, check)
 
 
+def _map(case: Case) -> Operator:
+    peer = getattr(torch, case.op)
+
+    def check(result: Tensor, a: Tensor, b: Tensor) -> bool:
+        expected = peer(a, b)
+        if not result.is_complex():
+            return bool(torch.equal(result, expected))
+        parts = zip(
+            result.reshape(-1).split(CHECKED_AT_ONCE),
+            expected.reshape(-1).split(CHECKED_AT_ONCE),
+            strict=True,
+        )
+        return all(bool(((r - e).abs() <= 1e-6 * e.abs()).all()) for r, e in parts)
+
+    names = {"add": "add", "sub": "subtract", "mul": "multiply", "div": "divide"}
+    return Operator(("a", "b"), getattr(tw, case.op), peer, getattr(np, names[case.op]), check)
+
+
 BUILDERS: dict[str, Callable[[Case], Operator]] = {
     **dict.fromkeys(["triu", "tril", "band_part"], _band),
     **dict.fromkeys(["cumsum", "cumprod", "logcumsumexp", "cummax", "cummin"], _scan),
     "linear_scan": _linear_scan,
+    **dict.fromkeys(["add", "sub", "mul", "div"], _map),
 }
 
 

@@ -29,6 +29,8 @@ static const char help[] =
     "  cumsum, cumprod, logcumsumexp, cummax, cummin\n"
     "                    axis=N reverse=1 exclusive=1, start=NUMBER or initial=SHAPE; indices=SHAPE:int64\n"
     "  linear_scan       SHAPE is b's; a=SHAPE or decay=NUMBER; axis, reverse, start, initial\n"
+    "  add, sub, mul, div\n"
+    "                    two SHAPEs; or number=NUMBER with a=SHAPE or b=SHAPE; dtype=TYPE\n"
     "  any operator      inplace=1, or out=SHAPE\n"
     "\n"
     "Types are bool, int8 to int64, uint8 to uint64, float8_e4m3fn, float8_e5m2, float16, bfloat16, "

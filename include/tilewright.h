@@ -231,6 +231,30 @@ TW_API tw_status tw_cummin(tw_context *context, const tw_tensor *x, int64_t axis
 TW_API tw_status tw_linear_scan(tw_context *context, const tw_tensor *a, const tw_tensor *b, int64_t axis,
                                 const tw_tensor *out, const tw_scan_options *options, tw_stream stream);
 
+/* ---- Map ----
+ *
+ *     for each index of out:
+ *         out[index] = a[index] * b[index]            or +, -, /
+ *
+ * `a` and `b` broadcast to out's shape, and `out` may be either. Both are converted to the result's type,
+ * which is of their kind or a higher one (bool, integer, float, complex). Real results are correctly rounded.
+ */
+
+typedef struct tw_map_options {
+    size_t size;
+    const tw_scalar *number; /* stands for whichever of `a` and `b` is NULL */
+    const tw_dtype *dtype;   /* the result's type, from which it is converted to out's; default: out's */
+} tw_map_options;
+
+TW_API tw_status tw_add(tw_context *context, const tw_tensor *a, const tw_tensor *b, const tw_tensor *out,
+                        const tw_map_options *options, tw_stream stream);
+TW_API tw_status tw_sub(tw_context *context, const tw_tensor *a, const tw_tensor *b, const tw_tensor *out,
+                        const tw_map_options *options, tw_stream stream);
+TW_API tw_status tw_mul(tw_context *context, const tw_tensor *a, const tw_tensor *b, const tw_tensor *out,
+                        const tw_map_options *options, tw_stream stream);
+TW_API tw_status tw_div(tw_context *context, const tw_tensor *a, const tw_tensor *b, const tw_tensor *out,
+                        const tw_map_options *options, tw_stream stream);
+
 /* ---- Problems ----
  *
  * A call without its data, written as one line: "triu float16 4x1024x1024 k=1 inplace=1". */
@@ -256,7 +280,8 @@ TW_API const char *tw_problem_operator(const tw_problem *problem);
 TW_API const char *tw_problem_family(const tw_problem *problem);
 /* Slot 0 is `out`. False for a slot that the problem does not use. */
 TW_API bool tw_problem_operand(const tw_problem *problem, int slot, tw_operand *operand);
-/* False if the problem has no such argument. */
+/* False if the problem has no such argument. A type is given as its tw_dtype plus one, and as 0 if it is
+ * unset. */
 TW_API bool tw_problem_argument(const tw_problem *problem, const char *name, tw_scalar *value);
 /* The fewest bytes that any kernel must read and write. */
 TW_API void tw_problem_traffic(const tw_problem *problem, uint64_t *read, uint64_t *written);

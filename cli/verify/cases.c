@@ -41,6 +41,15 @@ const char *const self_test_cases[] = {
     "linear_scan float32 2x2500x8 a=2500x1 axis=1 initial=8",
     "linear_scan bfloat16 3x9000 a=3x9000 axis=1 reverse=1",
     "linear_scan complex128 50x70 decay=0.6-0.7j axis=0 start=1",
+    "mul float32 70x132 70x132.T",
+    "mul bfloat16 5001.off1 5001",
+    "add float16 33x64 64 inplace=1",
+    "add int8 1001x3 3 out=1001x3.off5",
+    "sub int32 40x1 1x24:bool",
+    "sub uint8 b=37x41.half number=200",
+    "div float64 3x35x37 3x35x37.T:int16",
+    "div complex64 2x3x2x5x8@400,120,50,8,1 5x1:float32",
+    "mul float8_e4m3fn 9x50 9x50:int32 dtype=float8_e4m3fn out=9x50@200,2:float32",
     NULL,
 };
 

@@ -7,6 +7,10 @@ typedef struct number {
     long double real, imag;
 } number;
 
+static inline long double _Complex to_complex(number n) {
+    return __builtin_complex(n.real, n.imag);
+}
+
 /* A binary float format; `precision` is 0 for the other types. A complex type has its parts'. */
 typedef struct float_format {
     int precision;      /* significant bits */

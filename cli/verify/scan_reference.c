@@ -54,12 +54,8 @@ typedef struct running {
     int64_t index;
 } running;
 
-static wide to_wide(number n) {
-    return CMPLXL(n.real, n.imag);
-}
-
 static void advance(operation op, bool integer, running *r, number element, number factor, int64_t index) {
-    const wide x = to_wide(element), a = op == PRODUCT ? x : to_wide(factor);
+    const wide x = to_complex(element), a = op == PRODUCT ? x : to_complex(factor);
     const long double h = creall(r->value);
     if (op == MAX || op == MIN) {
         if (!isnan(element.real) && !(op == MAX ? element.real >= h : element.real <= h)) return;
@@ -161,8 +157,8 @@ static bool check(const trial *t) {
     lines.shape[axis] = 1;
     do {
         const number start = converted(t, initial_of(t, op, index, axis));
-        running r = {to_wide(start), integer ? wrapped(start) : 0, op == LOG_SUM ? 0 : cabsl(to_wide(start)),
-                     op == LOG_SUM ? 32 : 0, -1};
+        running r = {to_complex(start), integer ? wrapped(start) : 0,
+                     op == LOG_SUM ? 0 : cabsl(to_complex(start)), op == LOG_SUM ? 32 : 0, -1};
         for (int64_t n = 0; n < length; n++) {
             index[axis] = reverse ? length - 1 - n : n;
             if (exclusive && !check_element(t, op, &r, index, length)) return false;

@@ -131,10 +131,12 @@ typedef enum type_rule { RULE_SUM, RULE_FLOAT, RULE_PROMOTE, RULE_DIVIDE } type_
 enum { NUMBER_BOOL, NUMBER_INT, NUMBER_FLOAT, NUMBER_COMPLEX, RANK_0 = 32 };
 bool result_type(call *c, type_rule rule, int first, int second, tw_dtype *dtype);
 /* The code for result_type of an array, or else of a number. */
-int operand_code(const array *a, PyObject *number, tw_scalar value);
+int operand_code(const call *c, const array *a, PyObject *number, tw_scalar value);
 /* The type that a `dtype` argument names. */
 bool named_type(call *c, PyObject *name, tw_dtype *dtype);
 
+/* As make_result, for a `wanted` that is already dense. */
+const array *make_packed(call *c, const array *like, const tw_tensor *wanted);
 /* A new dense array from the library and device of `like`, with the type, shape and axis order of `wanted`.
  */
 const array *make_result(call *c, const array *like, tw_tensor wanted);
@@ -144,4 +146,4 @@ const array *make_result(call *c, const array *like, tw_tensor wanted);
 #define METHOD(name, function, doc)                                                                          \
     {name, (PyCFunction)(void (*)(void))(function), METH_FASTCALL | METH_KEYWORDS, doc}
 
-extern PyMethodDef band_methods[], scan_methods[], measure_methods[];
+extern PyMethodDef band_methods[], scan_methods[], map_methods[], measure_methods[];

@@ -91,8 +91,16 @@ bool result_type(call *c, type_rule rule, int first, int second, tw_dtype *dtype
     return read_type(c, answer, dtype);
 }
 
-int operand_code(const array *a, PyObject *number, tw_scalar value) {
+int operand_code(const call *c, const array *a, PyObject *number, tw_scalar value) {
     if (a) return (int)a->tensor.dtype + (a->tensor.rank ? 0 : RANK_0);
+    /* A NumPy scalar has a type of its own, which only PyTorch ignores. */
+    if (c->library->kind != TORCH && !PyFloat_CheckExact(number) && !PyLong_Check(number)) {
+        PyObject *index = PyObject_CallMethod(glue, "array_type_index", "sO", "a number", number);
+        const long code = index ? PyLong_AsLong(index) : -1;
+        Py_XDECREF(index);
+        if (code >= 0) return (int)code + RANK_0;
+        PyErr_Clear();
+    }
     if (value.kind >= TW_SCALAR_REAL && !PyLong_Check(number))
         return TW_DTYPE_COUNT + (value.kind == TW_SCALAR_REAL ? NUMBER_FLOAT : NUMBER_COMPLEX);
     return TW_DTYPE_COUNT + (PyBool_Check(number) ? NUMBER_BOOL : NUMBER_INT);
@@ -102,14 +110,18 @@ bool named_type(call *c, PyObject *name, tw_dtype *dtype) {
     return read_type(c, PyObject_CallMethod(glue, "type_index", "sO", "dtype", name), dtype);
 }
 
-const array *make_result(call *c, const array *like, tw_tensor wanted) {
+const array *make_packed(call *c, const array *like, const tw_tensor *wanted) {
     library *l = c->library;
-    PyObject **dtype = &l->dtypes[wanted.dtype];
-    if (!*dtype) *dtype = PyObject_CallMethod(l->adapter, "dtype", "s", tw_dtype_name(wanted.dtype));
-    tw_pack(&wanted);
-    PyObject *shape = *dtype ? tuple_of(&recent_shape, wanted.shape, wanted.rank) : NULL;
-    const array *a = hold_array(c, "the result", shape ? allocate(l, like, &wanted, shape) : NULL, false);
+    PyObject **dtype = &l->dtypes[wanted->dtype];
+    if (!*dtype) *dtype = PyObject_CallMethod(l->adapter, "dtype", "s", tw_dtype_name(wanted->dtype));
+    PyObject *shape = *dtype ? tuple_of(&recent_shape, wanted->shape, wanted->rank) : NULL;
+    const array *a = hold_array(c, "the result", shape ? allocate(l, like, wanted, shape) : NULL, false);
     Py_XDECREF(shape);
     if (a && l->kind == TORCH && a->tensor.device.type == TW_CPU) prefer_huge_pages(&a->tensor);
     return a;
+}
+
+const array *make_result(call *c, const array *like, tw_tensor wanted) {
+    tw_pack(&wanted);
+    return make_packed(c, like, &wanted);
 }

@@ -106,8 +106,8 @@ static PyObject *run_linear(call *c) {
     } else {
         tw_tensor wanted = b->tensor;
         if ((!a || succeeded(c, tw_broadcast(&a->tensor, &b->tensor, &wanted))) &&
-            result_type(c, RULE_PROMOTE, operand_code(a, c->bound[LINEAR_A], decay),
-                        operand_code(b, NULL, decay), &wanted.dtype))
+            result_type(c, RULE_PROMOTE, operand_code(c, a, c->bound[LINEAR_A], decay),
+                        operand_code(c, b, NULL, decay), &wanted.dtype))
             out = make_result(c, b, wanted);
     }
     if (!out || !begin_work(c)) return NULL;

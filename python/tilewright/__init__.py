@@ -2,26 +2,34 @@
 
 from ._core import (
     __version__,
+    add,
     band_part,
     cummax,
     cummin,
     cumprod,
     cumsum,
+    div,
     linear_scan,
     logcumsumexp,
+    mul,
+    sub,
     tril,
     triu,
 )
 
 __all__ = [
     "__version__",
+    "add",
     "band_part",
     "cummax",
     "cummin",
     "cumprod",
     "cumsum",
+    "div",
     "linear_scan",
     "logcumsumexp",
+    "mul",
+    "sub",
     "tril",
     "triu",
 ]

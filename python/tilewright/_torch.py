@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from . import _core, _torch_scan
+from . import _core, _torch_map, _torch_scan
 from ._torch_support import batch_first, plain
 
 
@@ -47,6 +47,7 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     **dict.fromkeys(["triu", "tril", "band_part"], band),
     **dict.fromkeys(["cumsum", "cumprod", "logcumsumexp", "cummax", "cummin"], _torch_scan.scan),
     "linear_scan": _torch_scan.linear_scan,
+    **dict.fromkeys(["add", "sub", "mul", "div"], _torch_map.elementwise),
 }
 
 
@@ -70,9 +71,8 @@ def call(name: str, arguments: dict[str, Any]) -> Any:
     outs = out if isinstance(out, tuple) else (out,)
     if arguments.get("dtype") is None:
         arguments["dtype"] = getattr(outs[0], "dtype", None)
-    if (
-        FUNCTIONS[name] is not band and name != "cumsum"
-    ):  # these save their inputs, which the copy may overwrite
+    # These save their inputs, which the copy may overwrite.
+    if FUNCTIONS[name] is not band and name not in ("cumsum", "add", "sub"):
         arguments = {k: v.clone() if any(v is o for o in outs) else v for k, v in arguments.items()}
     result = FUNCTIONS[name](name, **arguments)
     pairs = list(zip(outs, result if isinstance(result, tuple) else (result,), strict=True))

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from . import _core
-from ._torch_support import batch_first, fit, plain
+from ._torch_support import batch_first, conjugate, fit, plain
 
 Number = complex
 Slope = Tensor | Number
@@ -57,10 +57,6 @@ class Scan:
         assert indices is not None
         position = torch.arange(y.shape[self.axis], device=y.device).view(-1, *[1] * (-1 - self.axis))
         return indices != position, indices == position, 0
-
-
-def conjugate(x: Slope) -> Slope:
-    return x.conj() if isinstance(x, Tensor) else x.conjugate()
 
 
 def times(x: Tensor, slope: Slope) -> Tensor:

@@ -14,6 +14,10 @@ def plain(x: Any) -> Any:
     return torch.zeros_like(x) if x._is_zerotensor() else x.resolve_conj().resolve_neg()
 
 
+def conjugate(x: Any) -> Any:
+    return x.conj() if isinstance(x, Tensor) else x.conjugate()
+
+
 def fit(grad: Tensor, shape: torch.Size, dtype: torch.dtype) -> Tensor:
     """The gradient of an operand that was broadcast and converted."""
     return (grad if dtype.is_complex else grad.real).sum_to_size(shape).to(dtype)

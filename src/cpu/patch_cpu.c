@@ -33,7 +33,7 @@ TW_INLINE void move_run(char *restrict data, i64 step, i64 count, tw_number *res
 TW_INLINE void move_as(tw_patch b, tw_number *numbers, int type, bool writing) {
     /* Types that never meet this arithmetic get no code. */
     const int kind = (type > TW_T_UINT64) + (type >= TW_T_COMPLEX64), own_kind = !TW_INTEGER + TW_COMPLEX;
-    if (writing ? kind < own_kind || (kind > own_kind && TW_INTEGER) : kind > own_kind) return;
+    if (writing ? kind < own_kind : kind > own_kind) return;
     for (i64 row = 0; row < b.rows; row++, numbers += b.count) {
         char *data = b.data + row * b.row_step * TW_SIZE(type);
         if (b.step == 1)

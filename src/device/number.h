@@ -165,10 +165,15 @@ TW_INLINE tw_part tw_decode(u64 bits, int type) {
 
 /* The float to narrow `p` from, so that it is rounded only once. */
 TW_INLINE float tw_before_narrowing(tw_part p) {
-    return TW_SINGLE ? (float)p : tw_round_to_odd((double)p);
+    if (COMPUTE != TW_T_INT64 && COMPUTE != TW_T_UINT64)
+        return TW_SINGLE ? (float)p : tw_round_to_odd((double)p);
+    /* Not every 64-bit integer is a double. Its low bits need only leave a trace. */
+    const u64 bits = (u64)p, low = bits & 0x7ff;
+    return tw_round_to_odd((
+        double)((double)p > -0x1p52 && (double)p < 0x1p52 ? p : (tw_part)((bits - low) | (low ? 0x800 : 0))));
 }
 
-/* To the bits of a real type of COMPUTE's kind. Those above the type's width mean nothing. */
+/* To the bits of a real type of COMPUTE's kind or a higher one. Those above the type's width mean nothing. */
 TW_INLINE u64 tw_encode(tw_part p, int type) {
     if (type == TW_T_BOOL) return p != 0;
     if (type <= TW_T_UINT64) return (u64)p;

@@ -11,6 +11,10 @@ enum {
     TW_OP_CUMMAX,
     TW_OP_CUMMIN,
     TW_OP_LINEAR_SCAN,
+    TW_OP_ADD,
+    TW_OP_SUB,
+    TW_OP_MUL,
+    TW_OP_DIV,
     TW_OP_FLOOR,
     TW_OP_COUNT
 };

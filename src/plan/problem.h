@@ -37,7 +37,8 @@ typedef enum tw_argument_kind {
     TW_ARGUMENT_INTEGER,
     TW_ARGUMENT_FLAG,
     TW_ARGUMENT_NUMBER,
-    TW_ARGUMENT_OPTION /* a number, or nothing */
+    TW_ARGUMENT_OPTION, /* a number, or nothing */
+    TW_ARGUMENT_TYPE    /* a tw_dtype plus one, or 0 */
 } tw_argument_kind;
 
 /* An argument that is not required defaults to 0. */
@@ -50,7 +51,7 @@ typedef struct tw_argument {
 typedef struct tw_operator {
     const char *name;
     const tw_family *family;
-    int inputs; /* slots 1 to `inputs` are required, and written without their names in a problem line */
+    int inputs; /* a problem line may give slots 1 to `inputs` without their names */
     tw_argument arguments[TW_MAX_ARGUMENTS];
 } tw_operator;
 

@@ -17,6 +17,12 @@ static tw_status parse_operator(const char *name, int *op) {
 
 static tw_status parse_argument(const tw_argument *argument, const char *text, tw_scalar *value) {
     static const char *const wanted[] = {"a 64-bit integer", "0 or 1", "a number", "a number"};
+    if (argument->kind == TW_ARGUMENT_TYPE) {
+        tw_dtype dtype = TW_BOOL;
+        TW_TRY(tw_dtype_parse(text, &dtype));
+        *value = tw_int(dtype + 1);
+        return TW_OK;
+    }
     bool valid = tw_scalar_parse(text, value);
     if (argument->kind < TW_ARGUMENT_NUMBER) valid &= value->kind == TW_SCALAR_INT;
     if (argument->kind == TW_ARGUMENT_FLAG) valid &= value->u <= 1;
@@ -66,7 +72,7 @@ static tw_status parse_word(parser *p, const tw_word *word) {
     }
     for (int slot = 0; slot < TW_MAX_OPERANDS; slot++) {
         const char *name = p->op->family->operands[slot];
-        if (!name || (slot != TW_OUT && slot <= p->op->inputs)) continue;
+        if (!name || (slot == 1 && p->op->inputs == 1)) continue;
         tw_text_add(&known, " %s", name);
         if (strcmp(word->key, name) == 0) return parse_operand(p, slot, word->value);
     }
@@ -88,15 +94,16 @@ static tw_status parse(const char *line, tw_problem *problem) {
     while (tw_next_word(&line, &word))
         TW_TRY(parse_word(&p, &word));
 
-    if (p.positional < p.op->inputs)
-        return TW_FAIL(TW_ERROR_VALUE, "%s needs the shape of %s", p.op->name,
-                       p.op->family->operands[p.positional + 1]);
+    if (!p.positional && p.op->inputs == 1)
+        return TW_FAIL(TW_ERROR_VALUE, "%s needs the shape of %s", p.op->name, p.op->family->operands[1]);
     for (int a = 0; a < TW_MAX_ARGUMENTS; a++)
         if (p.op->arguments[a].required && !tw_has(problem->given, a))
             return TW_FAIL(TW_ERROR_VALUE, "%s needs %s=", p.op->name, p.op->arguments[a].name);
     if (p.in_place.i) {
         if (tw_has(problem->present, TW_OUT))
             return TW_FAIL(TW_ERROR_VALUE, "inplace=1 and out= exclude each other");
+        if (!tw_has(problem->present, 1))
+            return TW_FAIL(TW_ERROR_VALUE, "inplace=1 needs the shape of %s", p.op->family->operands[1]);
         problem->operand[TW_OUT] = problem->operand[1];
         problem->present |= 1U << TW_OUT;
         problem->in_place = 1U << 1;
@@ -127,13 +134,14 @@ static bool is_default_out(const tw_problem *problem) {
 
 size_t tw_problem_print(const tw_problem *problem, char *line, size_t capacity) {
     const tw_operator *op = &tw_operators[problem->op];
-    const tw_dtype dtype = problem->operand[1].dtype;
+    const tw_dtype dtype = problem->operand[tw_has(problem->present, 1) ? 1 : TW_OUT].dtype;
     tw_text text = tw_text_over(line, capacity);
     tw_text_add(&text, "%s %s", op->name, tw_dtypes[dtype].name);
     for (int slot = 1; slot < TW_MAX_OPERANDS; slot++) {
         if (!tw_has(problem->present, slot)) continue;
         tw_text_add(&text, " ");
-        if (slot > op->inputs) tw_text_add(&text, "%s=", op->family->operands[slot]);
+        if (slot > op->inputs || !tw_has(problem->present, 1))
+            tw_text_add(&text, "%s=", op->family->operands[slot]);
         tw_layout_print(&text, &problem->operand[slot], dtype);
     }
     for (int a = 0; a < TW_MAX_ARGUMENTS; a++) {
@@ -143,7 +151,10 @@ size_t tw_problem_print(const tw_problem *problem, char *line, size_t capacity) 
                                     : value.kind == TW_SCALAR_INT && !value.i;
         if (!op->arguments[a].name || (is_default && !op->arguments[a].required)) continue;
         tw_text_add(&text, " %s=", op->arguments[a].name);
-        tw_scalar_print(&text, value);
+        if (op->arguments[a].kind == TW_ARGUMENT_TYPE)
+            tw_text_add(&text, "%s", tw_dtypes[value.i - 1].name);
+        else
+            tw_scalar_print(&text, value);
     }
     if (tw_has(problem->in_place, 1)) {
         tw_text_add(&text, " inplace=1");

@@ -1,5 +1,6 @@
 #include "runtime/call.h"
 
+#include "core/integer.h"
 #include "core/status.h"
 #include "cpu/cpu.h"
 #include "gpu/kernels.h"
@@ -70,7 +71,8 @@ tw_status tw_call_overlaps(tw_call *call, uint32_t *tangled) {
 tw_status tw_launch(const tw_site *site, tw_schedule *schedule, char *const data[TW_MAX_OPERANDS]) {
     /* Whatever can fail is done before the first step writes. */
     const tw_loaded *kernels[TW_MAX_STEPS] = {0};
-    for (int s = 0; site->gpu && s < schedule->steps; s++)
+    const int steps = (int)tw_min(schedule->steps, TW_MAX_STEPS);
+    for (int s = 0; site->gpu && s < steps; s++)
         TW_TRY(tw_kernel_get(site->gpu, &schedule->step[s].variant, &kernels[s]));
     char **pointers = (char **)schedule->args;
     for (int slot = 0; slot < schedule->pointers; slot++)
@@ -78,7 +80,7 @@ tw_status tw_launch(const tw_site *site, tw_schedule *schedule, char *const data
     void *scratch = NULL;
     if (schedule->scratch_bytes) TW_TRY(tw_scratch_allocate(site, schedule->scratch_bytes, &scratch));
     tw_status status = TW_OK;
-    for (int s = 0; s < schedule->steps && status == TW_OK; s++) {
+    for (int s = 0; s < steps && status == TW_OK; s++) {
         const tw_step *step = &schedule->step[s];
         if (scratch) *(tw_progress *)(pointers + schedule->pointers) = (tw_progress){scratch, s};
         if (site->gpu)

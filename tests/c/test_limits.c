@@ -81,10 +81,13 @@ static void large_scans(const char *target) {
 
 void test_limits(void) {
     static const char *const targets[] = {"sm_80", "sm_90", "sm_100", "gfx90a", "gfx942"};
-    static const char *const lines[] = {"triu int8 100000x100000", "triu complex128 100000x100000 inplace=1",
+    static const char *const lines[] = {"triu int8 100000x100000",
+                                        "triu complex128 100000x100000 inplace=1",
                                         "tril float32 3000000x3000000.T out=3000000x3000000",
                                         "triu int8 100000x100000 out=100000x100000@200000,2",
-                                        "triu bool 1099511627776x2x2"};
+                                        "triu bool 1099511627776x2x2",
+                                        "mul complex128 100000x100000 100000",
+                                        "add int8 3000000x3000000 3000000x3000000.T"};
     for (int t = 0; t < TW_COUNT(targets); t++)
         for (int l = 0; l < TW_COUNT(lines); l++)
             check_launches(lines[l], targets[t]);

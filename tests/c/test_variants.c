@@ -56,7 +56,7 @@ static tw_status sample_plan(void *user, const tw_plan *plan) {
 }
 
 static void survey_line(const char *line, bool whole, const char *target) {
-    static survey s;
+    survey s;
     tw_problem *problem = NULL;
     tw_plan *plan = plan_line(line, NULL, target, &problem);
     trial t = {0};

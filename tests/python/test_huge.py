@@ -68,3 +68,12 @@ def test_cumsum_in_place_on_the_gpu(roomy_gpu, shape, axis):
     for first in range(0, shape[axis], 1 << 25):
         piece = lines[..., first : first + (1 << 25)]
         assert (piece == roomy_gpu.arange(first + 1, first + 1 + piece.shape[-1], device="cuda")).all()
+
+
+@pytest.mark.parametrize("transposed", [False, True])
+def test_add_on_the_gpu(gpu, transposed):
+    j = gpu.arange(N, device="cuda").to(gpu.uint8)
+    x = tw.sub(j, j[:, None])
+    result = tw.sub(x, x.T) if transposed else tw.add(x, x)
+    for block, diagonal in blocks(gpu, result):
+        assert gpu.equal(block, (2 * diagonal).to(gpu.uint8))

@@ -164,7 +164,7 @@ static tw_status choose_walk(const tw_problem *problem, band_rows *rows, tw_sche
     if (problem->in_place) {
         tw_band_rows(problem, tw_band_matrix(problem), true, &cropped);
         crop = cropped.bytes >= BAND_LINE - CHUNK && 5 * cropped.bytes * tw_axes_volume(&cropped.outer) <=
-                                                 3 * rows->bytes * tw_axes_volume(&rows->outer);
+                                                         3 * rows->bytes * tw_axes_volume(&rows->outer);
     }
     *flat = tw_choose(schedule, KNOB_WALK, can_be_flat && !crop ? BAND_WALK_FLAT : BAND_WALK_ROWS) ==
             BAND_WALK_FLAT;
@@ -205,7 +205,8 @@ static tw_status plan_gpu(const tw_problem *problem, const tw_target *target, ba
         load = BAND_LOAD_NONE;
     args->folded = long_rows;
 
-    const int items = tw_choose(schedule, KNOB_ITEMS, items_by_rule(target, args->work, wide, long_rows || (in_place && !flat)));
+    const int items = tw_choose(schedule, KNOB_ITEMS,
+                                items_by_rule(target, args->work, wide, long_rows || (in_place && !flat)));
     const int threads = tw_choose(schedule, KNOB_THREADS, 256);
     args->work_per_task = (int64_t)threads * items;
     args->tasks = tw_ceil_div(args->work, args->work_per_task);

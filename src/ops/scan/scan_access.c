@@ -65,8 +65,9 @@ tw_status tw_scan_choose_access(shape *s) {
     /* Staging wins where packs would be mostly empty, or would split sectors between threads. */
     const int64_t run = (s->along ? args->length : args->inner) * s->widest;
     const bool can_stage = is_slabs(s, SCAN_OUT) && (s->along || args->inner <= s->target->warp);
-    const bool ragged = s->along ? run % CHUNK && run < 2 * CACHE_LINE && s->lines.others.count
-                                 : run % CHUNK && run < CACHE_LINE && (args->inner <= 8 || args->length <= 256);
+    const bool ragged = s->along
+                            ? run % CHUNK && run < 2 * CACHE_LINE && s->lines.others.count
+                            : run % CHUNK && run < CACHE_LINE && (args->inner <= 8 || args->length <= 256);
     const int load = tw_choose(s->schedule, KNOB_LOAD,
                                can_stage && ragged && !s->unlinkable ? TRANSPOSED
                                : wants_parking(s)                    ? PARKED

@@ -63,7 +63,8 @@ static wish size_by_rule(const shape *s) {
     if (s->staged || !d->generation) return w;
     if (s->along) return s->steps > w.threads ? fit_long_lines(s, w) : w;
     /* Many small loads take many registers, and small blocks then pack the multiprocessors better. */
-    if (pack_bytes(s) <= 4 && fills_chip(s, s->count / s->width / 3)) w = (wish){w.threads / 2, tw_min(w.packs, 32 / pack_bytes(s))};
+    if (pack_bytes(s) <= 4 && fills_chip(s, s->count / s->width / 3))
+        w = (wish){w.threads / 2, tw_min(w.packs, 32 / pack_bytes(s))};
     return w;
 }
 
@@ -138,7 +139,8 @@ static const char *obstacle(const shape *s, int link) {
 /* Returns -1 if a link is needed but none can serve. */
 static int link_by_rule(const shape *s) {
     const int64_t groups = s->args->groups.size, cluster = s->target->max_cluster;
-    if (s->args->tiles == 1 || fills_chip(s, groups / (s->along ? 2 : pack_bytes(s) < CHUNK ? 3 : 1))) return SCAN_LINK_LOOP;
+    if (s->args->tiles == 1 || fills_chip(s, groups / (s->along ? 2 : pack_bytes(s) < CHUNK ? 3 : 1)))
+        return SCAN_LINK_LOOP;
     if (!obstacle(s, SCAN_LINK_CLUSTER) && s->args->tiles <= cluster) return SCAN_LINK_CLUSTER;
     return obstacle(s, SCAN_LINK_LOOK_BACK) ? -1 : SCAN_LINK_LOOK_BACK;
 }

@@ -1,0 +1,101 @@
+/* Maps on the CPU, a patch of the first two axes at a time. A dense operand of the arithmetic's own type is
+ * used where it lies; any other goes through a buffer that stays in L1. */
+#include "core/integer.h"
+#include "cpu/patch.h"
+#include "ops/map/map.h"
+#include "ops/map/map_device.h"
+
+typedef struct buffer {
+    _Alignas(64) tw_number numbers[MAP_CPU_BYTES / sizeof(tw_number)];
+} buffer;
+
+/* Gives `count` numbers the values that the common type has for them. */
+static const tw_number *in_common_type(const map_args *args, const tw_number *numbers, i64 count, buffer *to,
+                                       buffer *spare) {
+    const tw_patch narrow = {(char *)spare->numbers, args->cpu.common, count, 1, 1, 0};
+    tw_write_patch(narrow, numbers);
+    return tw_read_patch(narrow, to->numbers);
+}
+
+/* Reads along the operand's own fast axis, and turns the patch in the cache. */
+static const tw_number *read_transposed(tw_patch p, tw_number *restrict to, buffer *spare) {
+    const tw_number *restrict from =
+        tw_read_patch((tw_patch){p.data, p.type, p.rows, p.row_step, p.count, p.step}, spare->numbers);
+    for (i64 row = 0; row < p.rows; row++)
+        for (i64 n = 0; n < p.count; n++)
+            to[row * p.count + n] = from[n * p.rows + row];
+    return to;
+}
+
+static const tw_number *read_input(const map_args *args, int slot, tw_patch p, buffer *to, buffer *spare) {
+    if (p.type == MAP_NUMBER) return to->numbers;
+    const tw_number *numbers =
+        args->cpu.transposed[slot] ? read_transposed(p, to->numbers, spare) : tw_read_patch(p, to->numbers);
+    return !TW_INTEGER && MAP_ROUNDS(p.type, args->cpu.common)
+               ? in_common_type(args, numbers, p.count * p.rows, to, spare)
+               : numbers;
+}
+
+/* `out` is apart from each input, or is that input. */
+TW_INLINE void apply_as(int op, tw_number *out, const tw_number *a, const tw_number *b, i64 count) {
+#pragma omp simd
+    for (i64 n = 0; n < count; n++)
+        out[n] = map_apply(op, a[n], b[n]);
+}
+
+#define APPLY_AS(NAME, name)                                                                                 \
+    case MAP_##NAME: apply_as(MAP_##NAME, out, a, b, count); break;
+
+static void apply(int op, tw_number *out, const tw_number *a, const tw_number *b, i64 count) {
+    switch (op) {
+        MAP_OPERATIONS(APPLY_AS)
+    default: break;
+    }
+}
+
+static void run_patch(const map_args *args, const i64 *index, buffer *buffers) {
+    const i64 first[2] = {index[0] * args->cpu.patch[0], index[1] * args->cpu.patch[1]};
+    const i64 count = tw_min(args->cpu.patch[0], args->extent[0] - first[0]),
+              rows = tw_min(args->cpu.patch[1], args->extent[1] - first[1]);
+    tw_patch p[MAP_OPERANDS];
+    for (int slot = 0; slot < MAP_OPERANDS; slot++) {
+        const int type = (int)args->cpu.type[slot];
+        p[slot] = (tw_patch){args->data[slot],           type, count,
+                             args->axis[0].stride[slot], rows, args->axis[1].stride[slot]};
+        i64 offset = first[0] * p[slot].step + first[1] * p[slot].row_step;
+        for (int a = 2; a < args->axes; a++)
+            offset += index[a] * args->axis[a].stride[slot];
+        if (offset) p[slot].data += offset * TW_SIZE(type);
+    }
+    buffer *results = &buffers[MAP_OUT], *spare = &buffers[MAP_OPERANDS];
+    const tw_number *a = read_input(args, MAP_A, p[MAP_A], &buffers[MAP_A], spare),
+                    *b = read_input(args, MAP_B, p[MAP_B], &buffers[MAP_B], spare);
+    const bool converts = p[MAP_OUT].type != args->cpu.common,
+               direct = !converts && tw_is_plain_patch(p[MAP_OUT]);
+    apply(args->cpu.op, direct ? (tw_number *)p[MAP_OUT].data : results->numbers, a, b, count * rows);
+    if (!direct)
+        tw_write_patch(p[MAP_OUT], converts
+                                       ? in_common_type(args, results->numbers, count * rows, results, spare)
+                                       : results->numbers);
+}
+
+void TW_FOR_NUMBER(tw_map_cpu)(const void *opaque, int64_t task) {
+    const map_args *args = opaque;
+    buffer buffers[MAP_OPERANDS + 1];
+    for (int slot = MAP_A; slot <= MAP_B; slot++) {
+        const i64 count = args->cpu.type[slot] == MAP_NUMBER
+                              ? args->cpu.patch[0] * tw_min(args->cpu.patch[1], args->extent[1])
+                              : 0;
+        for (i64 n = 0; n < count; n++)
+            buffers[slot].numbers[n] = tw_from_words(args->number);
+    }
+    i64 index[MAP_MAX_AXES] = {0}, rest = task * args->cpu.patches_per_task;
+    const i64 patches = tw_min(args->cpu.patches_per_task, args->tasks - rest);
+    for (int a = 0; rest; rest /= args->axis[a++].size.size)
+        index[a] = rest % args->axis[a].size.size;
+    for (i64 patch = 0; patch < patches; patch++) {
+        run_patch(args, index, buffers);
+        for (int a = 0; a < args->axes && ++index[a] == args->axis[a].size.size; a++)
+            index[a] = 0;
+    }
+}
