@@ -112,6 +112,14 @@ static bool find_stream(call *c, const array *a) {
     return !PyErr_Occurred();
 }
 
+/* Its work takes less time than handing the GIL over would. */
+static bool is_tiny(const tw_tensor *out) {
+    double count = 1;
+    for (int axis = 0; axis < out->rank; axis++)
+        count *= (double)out->shape[axis];
+    return count <= 1024;
+}
+
 bool begin_work(call *c) {
     const array *last = &c->arrays[c->count - 1];
     const bool on_gpu = last->tensor.device.type != TW_CPU;
@@ -121,7 +129,7 @@ bool begin_work(call *c) {
     if (on_gpu && !find_stream(c, last)) return false;
     c->context = on_gpu && !c->must_wait ? borrowing_context : plain_context;
     if (on_gpu) working = c;
-    c->thread = PyEval_SaveThread();
+    c->thread = on_gpu || !is_tiny(&last->tensor) ? PyEval_SaveThread() : NULL;
     return true;
 }
 
@@ -140,7 +148,7 @@ static bool note_written(const call *c) {
 bool end_work(call *c, tw_status status) {
     if (status == TW_OK && c->must_wait)
         status = tw_synchronize(c->context, c->arrays[c->count - 1].tensor.device, c->stream);
-    PyEval_RestoreThread(c->thread);
+    if (c->thread) PyEval_RestoreThread(c->thread);
     c->outcome = succeeded(c, status) && note_written(c) ? DONE : FAILED;
     return c->outcome == DONE;
 }

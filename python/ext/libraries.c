@@ -57,11 +57,22 @@ static library *identify(const char *name, PyObject *object) {
     return ok ? l : NULL;
 }
 
+/* `kinds` keeps every type alive, so the latest can be remembered by its address. */
+static library *known_library(PyObject *object) {
+    static const PyTypeObject *latest_type;
+    static library *latest;
+    if (Py_TYPE(object) == latest_type) return latest;
+    PyObject *kind = PyDict_GetItem(kinds, (PyObject *)Py_TYPE(object));
+    if (!kind) return NULL;
+    latest_type = Py_TYPE(object);
+    return latest = &libraries[PyLong_AsLong(kind)];
+}
+
 bool is_known_array(PyObject *object) {
-    return PyDict_GetItem(kinds, (PyObject *)Py_TYPE(object));
+    return known_library(object);
 }
 
 library *library_of(const char *name, PyObject *object) {
-    PyObject *kind = PyDict_GetItem(kinds, (PyObject *)Py_TYPE(object));
-    return kind ? &libraries[PyLong_AsLong(kind)] : identify(name, object);
+    library *l = known_library(object);
+    return l ? l : identify(name, object);
 }

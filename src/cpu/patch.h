@@ -24,3 +24,21 @@ static inline bool tw_is_plain_patch(tw_patch patch) {
     return patch.type == COMPUTE && (patch.step == 1 || patch.count == 1) &&
            (patch.rows == 1 || patch.row_step == patch.count);
 }
+
+/* One element of a real type. */
+TW_INLINE tw_part tw_read_part(const char *from, int type) {
+    const int size = TW_SIZE(type);
+    return tw_decode(size == 1   ? *(const u8 *)from
+                     : size == 2 ? *(const u16 *)from
+                     : size == 4 ? *(const u32 *)from
+                                 : *(const u64 *)from,
+                     type);
+}
+
+TW_INLINE void tw_write_part(char *to, tw_part value, int type) {
+    const u64 bits = tw_encode(value, type);
+    if (TW_SIZE(type) == 1) *(u8 *)to = (u8)bits;
+    if (TW_SIZE(type) == 2) *(u16 *)to = (u16)bits;
+    if (TW_SIZE(type) == 4) *(u32 *)to = (u32)bits;
+    if (TW_SIZE(type) == 8) *(u64 *)to = bits;
+}

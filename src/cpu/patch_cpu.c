@@ -1,32 +1,22 @@
 /* Compiled per type of arithmetic: its functions are named with TW_FOR_NUMBER. */
 #include "cpu/patch.h"
-
-TW_INLINE tw_part read_part(const char *from, int type) {
-    const int size = TW_SIZE(type);
-    return tw_decode(size == 1   ? *(const u8 *)from
-                     : size == 2 ? *(const u16 *)from
-                     : size == 4 ? *(const u32 *)from
-                                 : *(const u64 *)from,
-                     type);
-}
-
-TW_INLINE void write_part(char *to, tw_part value, int type) {
-    const u64 bits = tw_encode(value, type);
-    if (TW_SIZE(type) == 1) *(u8 *)to = (u8)bits;
-    if (TW_SIZE(type) == 2) *(u16 *)to = (u16)bits;
-    if (TW_SIZE(type) == 4) *(u32 *)to = (u32)bits;
-    if (TW_SIZE(type) == 8) *(u64 *)to = bits;
-}
+#include "cpu/vector.h"
 
 TW_INLINE void move_run(char *restrict data, i64 step, i64 count, tw_number *restrict numbers, int type,
                         bool writing) {
     const int part = tw_part_type(type);
-    for (i64 e = 0; e < count; e++) {
+    i64 e = 0;
+#if defined(__F16C__) && COMPUTE == TW_T_FLOAT32
+    if (type == TW_T_FLOAT16 && step == 1)
+        e = writing ? tw_narrow_halves(numbers, (u16 *)data, count)
+                    : tw_widen_halves((const u16 *)data, numbers, count);
+#endif
+    for (; e < count; e++) {
         char *element = data + e * step * TW_SIZE(type), *imag = element + TW_SIZE(part);
         if (!writing)
-            numbers[e] = tw_make(read_part(element, part), type != part ? read_part(imag, part) : 0);
-        if (writing) write_part(element, tw_real_part(numbers[e]), part);
-        if (writing && type != part) write_part(imag, tw_imag_part(numbers[e]), part);
+            numbers[e] = tw_make(tw_read_part(element, part), type != part ? tw_read_part(imag, part) : 0);
+        if (writing) tw_write_part(element, tw_real_part(numbers[e]), part);
+        if (writing && type != part) tw_write_part(imag, tw_imag_part(numbers[e]), part);
     }
 }
 
@@ -35,11 +25,17 @@ TW_INLINE void move_as(tw_patch b, tw_number *numbers, int type, bool writing) {
     const int kind = (type > TW_T_UINT64) + (type >= TW_T_COMPLEX64), own_kind = !TW_INTEGER + TW_COMPLEX;
     if (writing ? kind < own_kind : kind > own_kind) return;
     for (i64 row = 0; row < b.rows; row++, numbers += b.count) {
+        if (row && !b.row_step && !writing) {
+            memcpy(numbers, numbers - b.count, sizeof *numbers * (size_t)b.count);
+            continue;
+        }
         char *data = b.data + row * b.row_step * TW_SIZE(type);
         if (b.step == 1)
             move_run(data, 1, b.count, numbers, type, writing);
         else if (b.step == 0 && !writing)
             move_run(data, 0, b.count, numbers, type, writing);
+        else if (b.step == -1 && type == COMPUTE)
+            move_run(data, -1, b.count, numbers, type, writing);
         else
             move_run(data, b.step, b.count, numbers, type, writing);
     }

@@ -75,6 +75,12 @@ static long setting(const char *name) {
     return text ? strtol(text, NULL, 10) : 1;
 }
 
+/* TILEWRIGHT_TEST_SHARD=I with TILEWRIGHT_TEST_SHARDS=N takes every Nth, from the Ith. */
+bool in_shard(int index) {
+    return (index + 1) % setting("TILEWRIGHT_TEST_SHARDS") ==
+           setting("TILEWRIGHT_TEST_SHARD") % setting("TILEWRIGHT_TEST_SHARDS");
+}
+
 int scaled(int cases) {
     return cases * (int)setting("TILEWRIGHT_TEST_SCALE");
 }

@@ -28,6 +28,8 @@ tw_plan *plan_line(const char *line, const char *config, const char *target, tw_
 int64_t draw(int64_t count);
 /* Whether each new kernel variant costs a compilation that CI must wait for. */
 bool is_simulated(void);
+/* Whether this process should run a case, where several share a suite. */
+bool in_shard(int index);
 /* `cases`, times TILEWRIGHT_TEST_SCALE. */
 int scaled(int cases);
 

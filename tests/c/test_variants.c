@@ -81,7 +81,8 @@ static void survey_cases(const char *target) {
     for (const char *const *line = self_test_cases; *line; line++) {
         tw_problem *problem = NULL;
         if (!CHECK_OK(tw_problem_parse(*line, &problem))) continue;
-        survey_line(*line, strcmp(family, tw_problem_family(problem)) != 0, target);
+        if (in_shard((int)(line - self_test_cases)))
+            survey_line(*line, strcmp(family, tw_problem_family(problem)) != 0, target);
         family = tw_problem_family(problem);
         tw_problem_destroy(problem);
     }

@@ -37,20 +37,45 @@ static const tw_number *read_input(const map_args *args, int slot, tw_patch p, b
 }
 
 /* `out` is apart from each input, or is that input. */
-TW_INLINE void apply_as(int op, tw_number *out, const tw_number *a, const tw_number *b, i64 count) {
+TW_INLINE void apply_as(int op, int type, char *out, const char *a, const char *b, i64 count) {
+    const i64 size = TW_SIZE(type);
 #pragma omp simd
-    for (i64 n = 0; n < count; n++)
-        out[n] = map_apply(op, a[n], b[n]);
+    for (i64 n = 0; n < count; n++) {
+        if (type == COMPUTE)
+            ((tw_number *)out)[n] = map_apply(op, ((const tw_number *)a)[n], ((const tw_number *)b)[n]);
+        else
+            tw_write_part(out + n * size,
+                          tw_real_part(map_apply(op, tw_make(tw_read_part(a + n * size, type), 0),
+                                                 tw_make(tw_read_part(b + n * size, type), 0))),
+                          type);
+    }
 }
 
 #define APPLY_AS(NAME, name)                                                                                 \
-    case MAP_##NAME: apply_as(MAP_##NAME, out, a, b, count); break;
+    case MAP_##NAME: apply_as(MAP_##NAME, type, out, a, b, count); break;
 
-static void apply(int op, tw_number *out, const tw_number *a, const tw_number *b, i64 count) {
+TW_INLINE void apply(int op, int type, void *out, const void *a, const void *b, i64 count) {
     switch (op) {
         MAP_OPERATIONS(APPLY_AS)
     default: break;
     }
+}
+
+/* Runs of one narrow type whose conversion is next to free skip the buffers. Sign does not matter to
+ * integers. */
+static bool apply_narrow(const map_args *args, const tw_patch *p) {
+    const int type = p->type, op = (int)args->cpu.op;
+    for (int slot = 0; slot < MAP_OPERANDS; slot++)
+        if (p[slot].type != args->cpu.common || p[slot].step != 1 || p[slot].rows != 1) return false;
+    if (COMPUTE == TW_T_FLOAT32 && type == TW_T_BFLOAT16)
+        apply(op, TW_T_BFLOAT16, p[MAP_OUT].data, p[MAP_A].data, p[MAP_B].data, p->count);
+    else if (COMPUTE == TW_T_INT32 && (type == TW_T_INT8 || type == TW_T_UINT8))
+        apply(op, TW_T_UINT8, p[MAP_OUT].data, p[MAP_A].data, p[MAP_B].data, p->count);
+    else if (COMPUTE == TW_T_INT32 && TW_SIZE(type) == 2)
+        apply(op, TW_T_UINT16, p[MAP_OUT].data, p[MAP_A].data, p[MAP_B].data, p->count);
+    else
+        return false;
+    return true;
 }
 
 static void run_patch(const map_args *args, const i64 *index, buffer *buffers) {
@@ -67,12 +92,14 @@ static void run_patch(const map_args *args, const i64 *index, buffer *buffers) {
             offset += index[a] * args->axis[a].stride[slot];
         if (offset) p[slot].data += offset * TW_SIZE(type);
     }
+    if (apply_narrow(args, p)) return;
     buffer *results = &buffers[MAP_OUT], *spare = &buffers[MAP_OPERANDS];
     const tw_number *a = read_input(args, MAP_A, p[MAP_A], &buffers[MAP_A], spare),
                     *b = read_input(args, MAP_B, p[MAP_B], &buffers[MAP_B], spare);
     const bool converts = p[MAP_OUT].type != args->cpu.common,
                direct = !converts && tw_is_plain_patch(p[MAP_OUT]);
-    apply(args->cpu.op, direct ? (tw_number *)p[MAP_OUT].data : results->numbers, a, b, count * rows);
+    apply(args->cpu.op, COMPUTE, direct ? (tw_number *)p[MAP_OUT].data : results->numbers, a, b,
+          count * rows);
     if (!direct)
         tw_write_patch(p[MAP_OUT], converts
                                        ? in_common_type(args, results->numbers, count * rows, results, spare)

@@ -114,7 +114,9 @@ static tw_status plan_cpu(nest *n, const tw_target *target, tw_schedule *schedul
     tw_isa isa;
     TW_TRY(tw_choose_isa(schedule, target, &isa));
     map_args *args = n->args;
-    const int crossing = crossing_axis(n), elements = MAP_CPU_BYTES / TW_SIZE(n->compute);
+    /* Buffers that are only passed through stay smaller, so that all of them fit L1. */
+    const int crossing = crossing_axis(n),
+              elements = MAP_CPU_BYTES / (crossing ? 1 : 4) / TW_SIZE(n->compute);
     if (crossing) bring_second(n, crossing);
     args->cpu.patch[0] = (i32)tw_min(
         n->axes.axis[0].size, crossing ? tw_max(MAP_TILE_SIDE, elements / n->axes.axis[1].size) : elements);

@@ -4,6 +4,7 @@
  * total. */
 #include "core/integer.h"
 #include "cpu/patch.h"
+#include "cpu/vector.h"
 #include "ops/scan/scan.h"
 #include "ops/scan/scan_device.h"
 
@@ -103,10 +104,64 @@ TW_INLINE scan_carry scan_by_windows(int op, work *restrict w, const tw_number *
     return scan_fold(op, precise(op), carry, scan_widen(get(op, even, WINDOW + count - 1)));
 }
 
+#if !TW_COMPLEX
+#if TW_INTEGER
+typedef tw_part_bits lane;
+#else
+typedef tw_part lane;
+#endif
+typedef lane lanes __attribute__((vector_size(TW_VECTOR_BYTES)));
+typedef tw_part_bits lane_indices __attribute__((vector_size(TW_VECTOR_BYTES)));
+enum { LANES = TW_VECTOR_BYTES / sizeof(lane) };
+
+/* Lane n of the result is lane first + n * step of `low` and `high` joined. */
+TW_INLINE lanes pick(lanes low, lanes high, int first, int step) {
+    lane_indices from;
+    for (int n = 0; n < LANES; n++)
+        from[n] = (tw_part_bits)(first + n * step);
+#ifdef __clang__
+    lanes picked;
+    for (int n = 0; n < LANES; n++)
+        picked[n] = from[n] < LANES ? low[from[n]] : high[from[n] - LANES];
+    return picked;
+#else
+    return __builtin_shuffle(low, high, from);
+#endif
+}
+
+TW_INLINE lanes spread(tw_number value) {
+    return pick((lanes){(lane)value}, (lanes){0}, 0, 0);
+}
+
+/* A sum does its windows in registers. Returns how many elements it took: the whole vectors. */
+TW_INLINE i64 sum_in_vectors(work *w, const tw_number *x, i64 at, scan_carry *carry) {
+    enum { RUN = 8 }; /* vectors between folds into the carry, which bounds the roundings */
+    const lanes zeros = spread(scan_identity(SCAN_SUM).value);
+    const i64 count = w->count / LANES * LANES;
+    const bool exclusive = w->exclusive;
+    for (i64 t = 0; t < count;) {
+        const lanes base = spread(scan_narrow(precise(SCAN_SUM), *carry).value);
+        lanes total = zeros;
+        for (const i64 end = tw_min(t + RUN * LANES, count); t < end; t += LANES) {
+            lanes v = (lanes)tw_vector_load(x + at + t);
+#pragma GCC unroll 4
+            for (int step = 0; step < __builtin_ctz(LANES); step++)
+                v += pick(zeros, v, LANES - (1 << step), 1);
+            tw_vector_store(w->results + at + t,
+                            (tw_vector)(base + (total + (exclusive ? pick(zeros, v, LANES - 1, 1) : v))));
+            total += pick(v, v, LANES - 1, 0);
+        }
+        *carry =
+            scan_fold(SCAN_SUM, precise(SCAN_SUM), *carry, scan_widen(scan_make((tw_number)total[0], 0, 0)));
+    }
+    return count;
+}
+#endif
+
 /* Windows do six times the work, so they pay only where vectors hold many states and the operator is cheap.
  */
 TW_INLINE bool suits_windows(int op) {
-    return sizeof(tw_number) == 4 && op != SCAN_LOG_SUM && !SCAN_HAS_INDEX(op);
+    return COMPUTE == TW_T_FLOAT32 && op != SCAN_SUM && op != SCAN_LOG_SUM && !SCAN_HAS_INDEX(op);
 }
 
 TW_INLINE void scan_along(int op, work *restrict w, const tw_number *restrict x,
@@ -115,10 +170,14 @@ TW_INLINE void scan_along(int op, work *restrict w, const tw_number *restrict x,
     const bool exclusive = w->exclusive;
     for (i64 c = 0; c < w->width; c++) {
         scan_carry carry = get_carry(op, &w->carries, c);
+        i64 t = 0;
+#if !TW_COMPLEX
+        if (op == SCAN_SUM) t = sum_in_vectors(w, x, c * count, &carry);
+#endif
         if (suits_windows(op) && count >= 4 * WINDOW)
             carry = scan_by_windows(op, w, x, a, c * count, carry);
         else
-            for (i64 t = 0; t < count; t++)
+            for (; t < count; t++)
                 carry = advance(op, exclusive, w, x, a, c * count + t, first + t, carry);
         put_carry(op, &w->carries, c, carry);
     }
