@@ -19,7 +19,7 @@ SITE := $(abspath build/site)
 WITH_PACKAGE := PYTHONPATH=$(SITE) PATH="$(SITE)/bin:$$PATH"
 CONFIGURE := $(BIN)cmake -S . -G Ninja --log-level=WARNING -DTILEWRIGHT_TESTS=ON -DPython_EXECUTABLE=$(RUN_PYTHON)
 CTEST := $(BIN)ctest --output-on-failure -j $(JOBS) --test-dir
-C_FILES = $(shell find include src cli python tests bench examples -name '*.[ch]')
+C_FILES = $(shell find include src cli python tests bench examples -name '*.[ch]' -o -name '*.cu')
 
 .PHONY: demo test test-native test-sanitized test-python bench lint format native sanitized package clean
 

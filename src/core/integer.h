@@ -16,7 +16,7 @@ static inline int64_t tw_clamp(int64_t v, int64_t low, int64_t high) {
     return tw_min(tw_max(v, low), high);
 }
 static inline int64_t tw_abs(int64_t v) {
-    return v < 0 ? -v : v;
+    return v < 0 ? (int64_t)(0 - (uint64_t)v) : v;
 }
 static inline int64_t tw_ceil_div(int64_t a, int64_t b) {
     return (a + b - 1) / b;

@@ -14,7 +14,7 @@ static void tile_edges(void) {
         if (l == 1 && strcmp(back_end, "sim64") == 0) continue;
         char config[64];
         tw_text text = tw_text_over(config, sizeof config);
-        tw_text_add(&text, "threads=64 items=4 link=%s", links[l]);
+        tw_text_add(&text, "threads=%d items=4 link=%s", strcmp(back_end, "sim64") == 0 ? 128 : 64, links[l]);
         for (int e = 0; e < TW_COUNT(edges); e++)
             for (int n = edges[e] - 1; n <= edges[e] + 1; n++) {
                 check_problem(device.type == TW_CPU ? NULL : config, "cumsum int32 2x%d axis=1 inplace=%d", n,

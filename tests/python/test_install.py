@@ -56,6 +56,12 @@ def test_python_example():
     assert "[0.  0.5 0.5 0. ]" in output(sys.executable, ROOT / "examples/sliding_window.py")
 
 
+@pytest.mark.parametrize("page", ["README.md", "docs/python.md"])
+def test_python_snippets(page):
+    [snippet] = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+    assert subprocess.run([sys.executable, "-c", snippet], check=False).returncode == 0
+
+
 def test_benchmark_reads_a_typed_list_and_draws_cases(torch, tmp_path):
     (tmp_path / "cases.csv").write_bytes(
         b"\xef\xbb\xbfGroup, op,dtype,a,b,args\r\n\r\nmine, Triu ,int8,9x9,,k = 1\r\n,,,,,\r\n"

@@ -240,7 +240,7 @@ static tw_status plan_gpu(nest *n, const tw_target *target, tw_schedule *schedul
         const int64_t packs = (args->count + args->gpu.lead + n->vector - 1) >> tw_ceil_log2(n->vector);
         items = tw_choose(schedule, KNOB_ITEMS,
                           packs <= tw_resident_threads(target) || loaded > CHUNK ? 1
-                          : loaded == CHUNK && !n->ragged                        ? 2
+                          : loaded == CHUNK                                      ? 2
                                                                                  : 4);
         threads = tw_choose(schedule, KNOB_THREADS, 256);
         args->tasks = tw_ceil_div(packs, (int64_t)threads * items);

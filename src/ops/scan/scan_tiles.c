@@ -50,7 +50,7 @@ static wish fit_long_lines(const shape *s, wish w) {
     }
     if (fills_chip(s, s->count / 2)) return w;
     /* Tiles that wait for each other should be large, and their blocks small so that many fit. */
-    if (s->parked && !is_costly(s) && s->bytes > s->target->cache_bytes)
+    if (s->parked && !is_costly(s) && s->bytes > (s->widest < 4 ? 1 : 2) * s->target->cache_bytes)
         return (wish){w.threads / 2, is_moved(s, SCAN_A) ? most : most_packs(s)};
     return (wish){w.threads, s->parked || 3 * s->bytes > s->target->cache_bytes ? most : w.packs};
 }
@@ -81,7 +81,7 @@ static int64_t width_by_rule(const shape *s, int64_t side_by_side) {
 
 static tw_status choose_tile(shape *s, int64_t most_width, int least_threads) {
     tw_schedule *schedule = s->schedule;
-    s->width = (int)(s->along ? 1 : tw_ceil_pow2(s->args->axis[0].size.size));
+    s->width = (int)(s->along ? 1 : tw_ceil_pow2(tw_min(s->args->axis[0].size.size, s->target->warp)));
     if (!s->along && !s->staged)
         s->width = tw_choose(schedule, KNOB_WIDTH, tw_min(width_by_rule(s, s->width), most_width));
     s->striped =
@@ -152,8 +152,11 @@ static void choose_prefetch(const shape *s) {
     const bool looks_back = s->link == SCAN_LINK_LOOK_BACK;
     args->gpu.first_wave = tw_first_wave(s->target, s->threads);
     if (args->tiles <= s->cluster) return;
-    const int64_t mib =
-        tw_choose(s->schedule, KNOB_PREFETCH, !looks_back || s->bytes > s->target->cache_bytes);
+    const int64_t cache = s->target->cache_bytes;
+    const int64_t mib = tw_choose(s->schedule, KNOB_PREFETCH,
+                                  !looks_back || s->bytes > 2 * cache ? 1
+                                  : s->bytes > cache                  ? 2
+                                                                      : 0);
     args->gpu.ahead = (i32)tw_ceil_div(mib << 20, s->bytes / args->tiles + 1);
     if (looks_back && mib) args->gpu.first_wave = args->gpu.ahead * args->groups.size;
 }
