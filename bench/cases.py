@@ -75,7 +75,8 @@ def _shape(rng: random.Random, elements: int, rank: int) -> list[int]:
 def _scan(rng: random.Random, dtype: str, elements: int) -> str:
     sizes = _shape(rng, elements, rng.choice([1, 2, 2, 2, 3, 3]))
     dtype = "int32" if dtype == "int8" else dtype
-    return f"cumsum {dtype} {'x'.join(map(str, sizes))} axis={rng.randrange(len(sizes))} reverse={int(rng.random() < 0.2)}"
+    axis, reverse = rng.randrange(len(sizes)), int(rng.random() < 0.2)
+    return f"cumsum {dtype} {'x'.join(map(str, sizes))} axis={axis} reverse={reverse}"
 
 
 def _map(rng: random.Random, dtype: str, elements: int) -> str:

@@ -1,4 +1,4 @@
-"""One long float32 sum beside CUB, CuPy and JAX: `python -m bench.scan_peers`. It needs nvcc, CuPy and JAX."""
+"""Float32 sums beside CUB, CuPy and JAX: `python -m bench.scan_peers`. It needs nvcc, CuPy and JAX."""
 
 import ctypes
 import os
@@ -62,7 +62,8 @@ def _other_libraries(x: Tensor, axis: int) -> str:
     c, j, jitted = cupy.from_dlpack(x), jax.numpy.from_dlpack(x), jax.jit(lambda y: y.cumsum(axis))
     ours = _on_clock(lambda: tw.cumsum(x, axis), lambda _: torch.cuda.synchronize())
     theirs = _on_clock(lambda: c.cumsum(axis), lambda _: torch.cuda.synchronize())
-    return f"ours {ours:8.1f}  CuPy {theirs:8.1f}  JAX {_on_clock(lambda: jitted(j), jax.block_until_ready):8.1f}"
+    with_jax = _on_clock(lambda: jitted(j), jax.block_until_ready)
+    return f"ours {ours:8.1f}  CuPy {theirs:8.1f}  JAX {with_jax:8.1f}"
 
 
 def main() -> None:

@@ -43,12 +43,10 @@ def band(name: str, x: Tensor, fill: complex = 0, dtype: Any = None, **bounds: i
     return Band.apply(x, name, bounds, fill)
 
 
-FUNCTIONS: dict[str, Callable[..., Any]] = {
-    **dict.fromkeys(["triu", "tril", "band_part"], band),
-    **dict.fromkeys(["cumsum", "cumprod", "logcumsumexp", "cummax", "cummin"], _torch_scan.scan),
-    "linear_scan": _torch_scan.linear_scan,
-    **dict.fromkeys(["add", "sub", "mul", "div"], _torch_map.elementwise),
-}
+FUNCTIONS: dict[str, Callable[..., Any]] = {"linear_scan": _torch_scan.linear_scan}
+FUNCTIONS.update(dict.fromkeys(["triu", "tril", "band_part"], band))
+FUNCTIONS.update(dict.fromkeys(["cumsum", "cumprod", "logcumsumexp", "cummax", "cummin"], _torch_scan.scan))
+FUNCTIONS.update(dict.fromkeys(["add", "sub", "mul", "div"], _torch_map.elementwise))
 
 
 def check_out(out: Any, result: Tensor) -> None:

@@ -1,11 +1,11 @@
 """Derivatives of the scans.
 
-Each is y[t] = f(y[t - 1], x[t]), so its derivative is a linear scan whose factors are the slopes of f in y[t - 1]:
-in the same direction for forward mode, and in the other for backward. Nothing divides or waits for the device.
+Each is y[t] = f(y[t - 1], x[t]), so its derivative is a linear scan whose factors are the slopes of f in
+y[t - 1]: in the same direction for forward mode, and in the other for backward. Nothing waits for the device.
 """
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias
 
 import torch
 from torch import Tensor
@@ -13,8 +13,7 @@ from torch import Tensor
 from . import _core
 from ._torch_support import batch_first, conjugate, fit, plain
 
-Number = complex
-Slope = Tensor | Number
+Slope: TypeAlias = Tensor | complex
 
 
 @dataclass(frozen=True)
@@ -176,7 +175,7 @@ def scan(
     if name == "cumsum":
         return Function.apply(x, None, initial, Scan(name, axis, reverse, exclusive, dtype))
 
-    # A call on no lines checks the types and finds the result's. Slopes need more precision than a narrow one has.
+    # An empty call checks the types and finds the result's. Slopes need more precision than a narrow one has.
     dtype = _core.direct[name](torch.empty(0, dtype=x.dtype), 0, dtype=dtype).dtype
     indexed = name in ("cummax", "cummin")
     working = torch.float32 if dtype.is_floating_point and dtype.itemsize < 4 and not indexed else dtype

@@ -77,8 +77,8 @@ static long setting(const char *name) {
 
 /* TILEWRIGHT_TEST_SHARD=I with TILEWRIGHT_TEST_SHARDS=N takes every Nth, from the Ith. */
 bool in_shard(int index) {
-    return (index + 1) % setting("TILEWRIGHT_TEST_SHARDS") ==
-           setting("TILEWRIGHT_TEST_SHARD") % setting("TILEWRIGHT_TEST_SHARDS");
+    const long shards = setting("TILEWRIGHT_TEST_SHARDS");
+    return shards < 2 || index % shards + 1 == setting("TILEWRIGHT_TEST_SHARD");
 }
 
 int scaled(int cases) {

@@ -64,15 +64,16 @@ TW_INLINE void apply(int op, int type, void *out, const void *a, const void *b, 
 /* Runs of one narrow type whose conversion is next to free skip the buffers. Sign does not matter to
  * integers. */
 static bool apply_narrow(const map_args *args, const tw_patch *p) {
-    const int type = p->type, op = (int)args->cpu.op;
+    const int type = p->type;
+    if (TW_SIZE(type) > 2) return false;
     for (int slot = 0; slot < MAP_OPERANDS; slot++)
         if (p[slot].type != args->cpu.common || p[slot].step != 1 || p[slot].rows != 1) return false;
     if (COMPUTE == TW_T_FLOAT32 && type == TW_T_BFLOAT16)
-        apply(op, TW_T_BFLOAT16, p[MAP_OUT].data, p[MAP_A].data, p[MAP_B].data, p->count);
+        apply(args->cpu.op, TW_T_BFLOAT16, p[MAP_OUT].data, p[MAP_A].data, p[MAP_B].data, p->count);
     else if (COMPUTE == TW_T_INT32 && (type == TW_T_INT8 || type == TW_T_UINT8))
-        apply(op, TW_T_UINT8, p[MAP_OUT].data, p[MAP_A].data, p[MAP_B].data, p->count);
+        apply(args->cpu.op, TW_T_UINT8, p[MAP_OUT].data, p[MAP_A].data, p[MAP_B].data, p->count);
     else if (COMPUTE == TW_T_INT32 && TW_SIZE(type) == 2)
-        apply(op, TW_T_UINT16, p[MAP_OUT].data, p[MAP_A].data, p[MAP_B].data, p->count);
+        apply(args->cpu.op, TW_T_UINT16, p[MAP_OUT].data, p[MAP_A].data, p[MAP_B].data, p->count);
     else
         return false;
     return true;

@@ -118,7 +118,7 @@ enum { LANES = TW_VECTOR_BYTES / sizeof(lane) };
 TW_INLINE lanes pick(lanes low, lanes high, int first, int step) {
     lane_indices from;
     for (int n = 0; n < LANES; n++)
-        from[n] = (tw_part_bits)(first + n * step);
+        from[n] = (tw_part_bits)first + (tw_part_bits)n * (tw_part_bits)step;
 #ifdef __clang__
     lanes picked;
     for (int n = 0; n < LANES; n++)
