@@ -97,6 +97,11 @@ static tw_status choose_tile(shape *s, int64_t most_width, int least_threads) {
 
     s->threads = tw_choose(schedule, KNOB_THREADS, tw_max(w.threads, least_threads));
     s->depth = (int)tw_min(tw_ceil_pow2(tw_ceil_div(s->steps, s->packs)), s->threads / s->width);
+    /* Unaligned rows split a sector at each end of a block's strip. With lines to spare, the strip is the
+     * whole block. */
+    if (!s->along && !s->staged && pack_bytes(s) < CHUNK && s->width == s->target->warp &&
+        2 * s->count >= tw_resident_threads(s->target))
+        s->depth = 1;
     s->args->gpu.lane_bits = tw_ceil_log2(tw_min(s->depth, s->target->warp / s->width));
     s->args->tiles = tw_ceil_div(s->steps, (int64_t)s->depth * s->packs);
     s->args->groups.size = tw_ceil_div(s->count, s->threads / s->depth);
