@@ -138,11 +138,19 @@ static bool in_forward_ad(const library *l) {
     return active;
 }
 
+bool torch_is_watching(const library *l) {
+    PyObject *modes = PyObject_CallNoArgs(l->count_modes);
+    const bool in_mode = !modes || PyObject_IsTrue(modes);
+    if (!modes) PyErr_Clear();
+    Py_XDECREF(modes);
+    return in_mode || in_forward_ad(l) || is_not_false(PyObject_CallNoArgs(l->is_tracing));
+}
+
 /* The exchange API exports all of these without a word, though their memory is not the whole truth. */
 static bool needs_detour(const library *l, PyObject *tensor) {
     return (is_not_false(PyObject_GetAttr(tensor, names.requires_grad)) &&
             is_not_false(PyObject_CallNoArgs(l->is_grad_enabled))) ||
-           is_not_false(PyObject_CallMethodObjArgs(tensor, names.is_neg, NULL)) || in_forward_ad(l);
+           is_not_false(PyObject_CallMethodObjArgs(tensor, names.is_neg, NULL));
 }
 
 /* A zero tensor, or one whose storage was freed, is exported with its offset from null as its address. */

@@ -77,8 +77,13 @@ static const array *take(call *c, const char *name, PyObject *object) {
                      Py_TYPE(object), Py_TYPE(c->arrays[0].object));
         l = NULL;
     }
+    const bool first = !c->library, may_detour = c->given.self != Py_None;
     if (l) c->library = l;
-    return hold_array(c, name, l ? Py_NewRef(object) : NULL, c->given.self != Py_None);
+    if (l && first && may_detour && l->kind == TORCH && torch_is_watching(l)) {
+        c->outcome = DETOUR;
+        return NULL;
+    }
+    return hold_array(c, name, l ? Py_NewRef(object) : NULL, may_detour);
 }
 
 const array *take_input(call *c, int parameter) {

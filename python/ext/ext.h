@@ -56,7 +56,7 @@ typedef struct library {
     PyObject *plain_type, *plain_empty[2]; /* see _libraries.Library */
     /* PyTorch's */
     const DLPackExchangeAPI *exchange;
-    PyObject *forward_ad, *is_grad_enabled, *increment_version, *current_device;
+    PyObject *forward_ad, *is_grad_enabled, *increment_version, *current_device, *is_tracing, *count_modes;
 } library;
 
 /* The module tilewright._libraries, and interned attribute names. */
@@ -83,6 +83,8 @@ typedef enum outcome {
     DETOUR /* a PyTorch tensor that _torch.py must see first */
 } outcome;
 
+/* Whether PyTorch is recording operations, and would miss one that it does not dispatch. */
+bool torch_is_watching(const library *l);
 /* Fills in the rest of `a` from a->object. */
 outcome view_array(const library *l, const char *name, bool may_detour, array *a);
 

@@ -103,6 +103,8 @@ class Torch(Library):
         self.current_device = torch._C._cuda_getDevice if torch.cuda.device_count() > 1 else None
         self.forward_ad = torch.autograd.forward_ad
         self.is_grad_enabled = torch.is_grad_enabled
+        self.is_tracing = torch._C._is_tracing
+        self.count_modes = torch._C._len_torch_dispatch_stack
         self.increment_version = torch._C._increment_version
 
     def dtype(self, name: str) -> Any:

@@ -1,4 +1,4 @@
-"""PyTorch tensors that are more than their memory: those with gradients, lazy negation or conjugation.
+"""PyTorch tensors that are more than their memory: those with gradients, lazy bits or a tracer.
 
 The extension sends a call here when it meets one. `_core.direct` has the same operators without that check.
 """
@@ -8,6 +8,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.fx.experimental.proxy_tensor import get_proxy_mode
 
 from . import _core, _torch_map, _torch_scan
 from ._torch_support import batch_first, plain
@@ -63,6 +64,8 @@ def check_out(out: Any, result: Tensor) -> None:
 
 def call(name: str, arguments: dict[str, Any]) -> Any:
     """Computes out of place, then copies to `out` through autograd, which records the write or refuses it."""
+    if get_proxy_mode():
+        raise RuntimeError(f"{name} cannot be traced by make_fx or torch.export, which would leave it out")
     out = arguments.pop("out", None)
     if out is None:
         return FUNCTIONS[name](name, **arguments)

@@ -103,6 +103,20 @@ def test_results_are_ordinary_tensors(torch, device):
         assert torch.equal(tw.triu(y, out=y), x.triu())
 
 
+@pytest.mark.filterwarnings("ignore")
+def test_tracers_never_drop_a_call(torch):
+    from torch.fx.experimental.proxy_tensor import make_fx
+
+    def function(x):
+        return tw.mul(tw.cumsum(tw.triu(x), 0), 2)
+
+    x, y = torch.ones(3, 3), torch.arange(9.0).reshape(3, 3)
+    assert torch.equal(torch.jit.trace(function, x)(y), y.triu().cumsum(0) * 2)
+    assert torch.equal(torch.compile(function, backend="eager")(y), y.triu().cumsum(0) * 2)
+    with pytest.raises(RuntimeError, match="triu cannot be traced"):
+        make_fx(function)(x)
+
+
 def test_mixed_devices(gpu):
     out = gpu.ones(3, 3, device="cuda")
     with pytest.raises(ValueError, match="x is on cpu but out is on cuda:0"):
