@@ -3,7 +3,7 @@
 
 #include "tilewright.h"
 
-typedef enum tw_isa { TW_ISA_BASELINE, TW_ISA_AVX2, TW_ISA_AVX512, TW_ISA_COUNT } tw_isa;
+typedef enum tw_isa { TW_ISA_BASELINE, TW_ISA_AVX2, TW_ISA_AVX512 } tw_isa;
 
 typedef struct tw_target {
     char name[16];

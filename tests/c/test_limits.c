@@ -58,13 +58,16 @@ static void few_variants(void) {
 static void large_scans(const char *target) {
     static const char *const kinds[] = {"cumsum int8",     "cumsum bfloat16",      "cumsum float32",
                                         "cumprod float64", "logcumsumexp float16", "cumsum complex128",
-                                        "cummax float32"};
+                                        "cummax float32",  "linear_scan float64"};
     for (int round = 0; round < scaled(2000); round++) {
         int64_t shape[3];
         draw_shape(3, (int64_t)1 << (24 + draw(11)), shape);
         char line[160];
         snprintf(line, sizeof line, "%s %" PRId64 "x%" PRId64 "x%" PRId64 " axis=%d",
                  kinds[draw(TW_COUNT(kinds))], shape[0], shape[1], shape[2], (int)draw(3));
+        if (line[1] == 'i')
+            snprintf(line + strlen(line), sizeof line - strlen(line), " a=%" PRId64 "x%" PRId64 "x%" PRId64,
+                     shape[0], shape[1], shape[2]);
         check_launches(line, target);
         tw_problem *problem = NULL;
         tw_plan *plan = plan_line(line, NULL, target, &problem);

@@ -2,8 +2,7 @@
  * VECTOR elements and reduces them; the totals are scanned across the warp, the block and the tiles before;
  * then the thread scans its packs from what came before them, and stores them.
  *
- * - A thread reads an element before it writes the same one, and no other thread needs it, so `out` may be
- * `x`.
+ * - An element is read before it is written, and by its own block only, so `out` may be `x`.
  * - Packs past the end of a line hold zeros. They spoil only totals that no stored element depends on.
  * - Every thread of a block reaches every barrier and shuffle, with or without a line.
  *

@@ -95,6 +95,8 @@ static tw_status choose_tile(shape *s, int64_t most_width, int least_threads) {
                        s->vector * most_packs(s));
     if (s->staged && !s->striped && s->packs > 2) s->packs--; /* an odd run spreads threads over the banks */
 
+    /* Two staged operands must leave room for the exchange tables. */
+    if (s->staged && 3 * least_threads * s->packs * s->widest > s->target->max_shared) least_threads = 0;
     s->threads = tw_choose(schedule, KNOB_THREADS, tw_max(w.threads, least_threads));
     s->depth = (int)tw_min(tw_ceil_pow2(tw_ceil_div(s->steps, s->packs)), s->threads / s->width);
     /* Unaligned rows split a sector at each end of a block's strip. With lines to spare, the strip is the
