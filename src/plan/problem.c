@@ -1,5 +1,6 @@
 #include "plan/problem.h"
 
+#include "core/integer.h"
 #include "core/status.h"
 
 #include <stdlib.h>
@@ -35,6 +36,15 @@ void tw_whole_traffic(const tw_problem *problem, uint64_t *read, uint64_t *writt
             bytes *= layout->strides[a] ? layout->shape[a] : 1;
         *(tw_has(tw_family_of(problem)->outputs, slot) ? written : read) += (uint64_t)bytes;
     }
+}
+
+int64_t tw_longest_span(const tw_problem *problem) {
+    int64_t longest = 0;
+    for (uint32_t slots = problem->present; slots; slots &= slots - 1) {
+        const tw_layout *layout = &problem->operand[__builtin_ctz(slots)];
+        longest = tw_max(longest, (layout->end - layout->begin) >> tw_ceil_log2(tw_element_size(layout)));
+    }
+    return longest;
 }
 
 void tw_problem_destroy(tw_problem *problem) {

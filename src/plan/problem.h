@@ -64,6 +64,9 @@ static inline const tw_family *tw_family_of(const tw_problem *problem) {
 /* The traffic of a family that reads each input once and writes each output once. */
 void tw_whole_traffic(const tw_problem *problem, uint64_t *read, uint64_t *written);
 
+/* The most elements that any operand spans, gaps included. */
+int64_t tw_longest_span(const tw_problem *problem);
+
 /* The family's check, and the rules that hold for every operator. */
 tw_status tw_problem_check(const tw_problem *problem);
 /* Plans a checked problem, with the choices of `forced` (which may be NULL). */

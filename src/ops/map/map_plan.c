@@ -206,20 +206,11 @@ static int choose_tiles(nest *n, int *bytes) {
     return side;
 }
 
-static tw_status choose_index(const nest *n, tw_schedule *schedule, bool *wide) {
-    int64_t extent = n->args->count;
-    for (int slot = 0; slot < MAP_OPERANDS; slot++)
-        if (n->type[slot] != MAP_NUMBER)
-            extent = tw_max(extent, (n->problem->operand[slot].end - n->problem->operand[slot].begin) >>
-                                        tw_ceil_log2(TW_SIZE(n->type[slot])));
-    return tw_choose_index(schedule, KNOB_INDEX, extent, wide);
-}
-
 static tw_status plan_gpu(nest *n, const tw_target *target, tw_schedule *schedule) {
     enum { LEAST_SIDE = 16 }; /* below it, L1 holds what a gather will come back for */
     map_args *args = n->args;
     bool wide = false;
-    TW_TRY(choose_index(n, schedule, &wide));
+    TW_TRY(tw_choose_index(schedule, KNOB_INDEX, tw_longest_span(n->problem), &wide));
     const int crossing = crossing_axis(n);
     int threads = MAP_TILE_THREADS, items = 1, shared_bytes = 0;
     if (crossing && tw_choose(schedule, KNOB_WALK,

@@ -6,7 +6,6 @@ const tw_knob tw_scan_knobs[] = {
     {.name = "threads", .numbers = {64, 128, 256, 512, 1024}},
     {.name = "items", .numbers = {1, 2, 4, 8, 16, 32, 64, 128}},
     {.name = "width", .numbers = {1, 2, 4, 8, 16, 32}},
-
     {.name = "link", .names = {"loop", "cluster", "look_back"}},
     {.name = "prefetch", .names = {"none", "near", "far"}},
     {.name = "index", .numbers = {32, 64}},
@@ -18,15 +17,6 @@ static const tw_kernel kernel = {
     "tw_scan_kernel",
     {"OP",      "COMPUTE", "OUT",    "X",     "A",    "INITIAL", "ALONG",   "BACKWARD", "VECTOR",    "PACKS",
      "STRIPED", "STAGED",  "PARKED", "DENSE", "LINK", "LOOPS",   "STRIDES", "THREADS",  "SCAN_AXES", "WIDE"}};
-
-static tw_status choose_index(shape *s) {
-    int64_t extent = 2 * s->problem->operand[TW_OUT].count; /* lines may be padded to twice their number */
-    for (int slot = 0; slot < SCAN_OPERANDS; slot++)
-        if (s->lines.type[slot] != SCAN_ABSENT)
-            extent = tw_max(extent, (s->problem->operand[slot].end - s->problem->operand[slot].begin) /
-                                        TW_SIZE(s->lines.type[slot]));
-    return tw_choose_index(s->schedule, KNOB_INDEX, extent, &s->wide);
-}
 
 /* The exchange tables; the ticket or the mailboxes; then the inputs, with the outputs over them. */
 static int lay_out_shared(const shape *s) {
@@ -52,11 +42,9 @@ static tw_status add_steps(const shape *s) {
     scan_args *args = s->args;
     const int *type = s->lines.type;
     args->gpu.lines = s->count;
-
     args->gpu.cluster_bits = tw_ceil_log2(s->cluster);
     args->gpu.width_bits = tw_ceil_log2(s->width);
     args->gpu.depth_bits = tw_ceil_log2(s->depth);
-
     args->gpu.thread_bits = tw_ceil_log2(s->threads);
     args->groups = tw_make_divider(args->groups.size, s->wide);
     for (int a = 0; a < args->axes; a++)
@@ -103,7 +91,9 @@ static tw_status add_steps(const shape *s) {
 static tw_status choose_shape(shape *s) {
     s->args = tw_scan_lines(s->problem, s->target, &s->lines, s->schedule);
     s->bytes = s->problem->operand[TW_OUT].count * TW_SIZE(s->lines.type[SCAN_X]);
-    TW_TRY(choose_index(s));
+    /* Lines may be padded to twice their number. */
+    const int64_t extent = tw_max(2 * s->problem->operand[TW_OUT].count, tw_longest_span(s->problem));
+    TW_TRY(tw_choose_index(s->schedule, KNOB_INDEX, extent, &s->wide));
     TW_TRY(tw_scan_choose_access(s));
     return tw_scan_choose_tiles(s);
 }
