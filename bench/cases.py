@@ -8,8 +8,11 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+import torch
+
 COLUMNS = ("group", "op", "dtype", "a", "b", "args")
 WIDTHS = {"int8": 1, "float16": 2, "bfloat16": 2, "int32": 4, "float32": 4, "float64": 8}
+FLOATS = ("float16", "bfloat16", "float32", "float64")
 
 
 @dataclass(frozen=True)
@@ -107,12 +110,50 @@ def _matmul(rng: random.Random, dtype: str, elements: int, aligned: bool = True)
     return f"matmul {rng.choice(['float16', 'bfloat16'])} {a}{orders[0]} {b}{orders[1]}"
 
 
+def _any_scan(rng: random.Random, dtype: str, elements: int) -> str:
+    op = rng.choice(["cumsum", "cumprod", "cummax", "cummin", "logcumsumexp"])
+    if dtype not in FLOATS and op in ("cumprod", "logcumsumexp"):
+        dtype = "float32"
+    sizes = _shape(rng, elements, rng.choice([1, 2, 2, 3, 4]))
+    layout = rng.choice(["", "", ".T", ".half", ".off1"]) if len(sizes) > 1 else ""
+    return f"{op} {dtype} {'x'.join(map(str, sizes))}{layout} axis={rng.randrange(len(sizes))}"
+
+
+def _any_map(rng: random.Random, dtype: str, elements: int) -> str:
+    _, _, a, b = _map(rng, dtype, elements).split()
+    own = rng.choice([dtype, dtype, {1: "uint8", 2: "int16", 4: "int32", 8: "complex64"}[WIDTHS[dtype]]])
+    other = rng.choice([own, own, "float32", "float16", "int64"])
+    op = rng.choice(["sub", "mul", "div" if own in FLOATS or other in FLOATS else "add"])
+    result = torch.promote_types(getattr(torch, own), getattr(torch, other))
+    return f"{op} {own} {a} {b}:{other} out={a.split('.')[0]}:{str(result).removeprefix('torch.')}"
+
+
+def _any_matmul(rng: random.Random, dtype: str, elements: int) -> str:
+    """Any float type and any proportions: vectors, outer products and batches of tiny matrices too."""
+    own = rng.choice([*FLOATS, "float32"])
+    elements = elements * WIDTHS[dtype] // WIDTHS[own]
+    batch = rng.choice([1, 1, _log_uniform(rng, 2, elements / 8)])
+    m, n, k = (math.exp(rng.uniform(-spread, 0)) for spread in (10, 6, 6))
+    factor = math.sqrt(elements / batch / (m * n + n * k + k * m))
+    grain = rng.choice([1, 8, 64])
+    m, n, k = (max(1, round(size * factor)) for size in (m, n, k))
+    m, n, k = (size // grain * grain or size for size in (*rng.choice([(m, n), (m, n), (n, m)]), k))
+    a, b = (
+        "x".join(map(str, [batch, *shape][batch == 1 :])) + rng.choice(["", ".T"])
+        for shape in ((m, k), (k, n))
+    )
+    return f"matmul {own} {a} {b}"
+
+
 FAMILIES: dict[str, Callable[[random.Random, str, int], str]] = {
     "band": _band,
     "scan": _scan,
     "map": _map,
     "matmul": _matmul,
     "odd": functools.partial(_matmul, aligned=False),
+    "any_scan": _any_scan,
+    "any_map": _any_map,
+    "any_matmul": _any_matmul,
 }
 
 
