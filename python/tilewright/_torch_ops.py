@@ -47,7 +47,9 @@ def _plain(x: Any) -> Any:
     """`x`, with memory that holds its values."""
     if not isinstance(x, Tensor):
         return x
-    return torch.zeros_like(x) if x._is_zerotensor() else x.resolve_conj().resolve_neg()
+    if x._is_zerotensor():
+        return torch.zeros_like(x)
+    return x.resolve_conj().resolve_neg() if x.is_conj() or x.is_neg() else x
 
 
 def _compute(name: str, /, **arguments: Any) -> Any:

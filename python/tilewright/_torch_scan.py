@@ -4,6 +4,7 @@ Each is y[t] = f(y[t - 1], x[t]), so its derivative is a linear scan whose facto
 y[t - 1]: in the same direction for forward mode, and in the other for backward. Nothing waits for the device.
 """
 
+import functools
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -66,7 +67,7 @@ def times(x: Tensor, slope: Slope) -> Tensor:
 
 
 class Function(Differentiable):
-    """Only a sum may be exclusive here. `initial` has the result's rank."""
+    """Only a sum or a product may be exclusive here. `initial` has the result's rank."""
 
     @staticmethod
     def forward(x: Tensor, a: Slope | None, initial: Slope | None, scan: Scan) -> Any:
@@ -108,6 +109,11 @@ class Function(Differentiable):
         if scan.name == "cumsum":
             grads[0] = _core.cumsum(grad, scan.axis, reverse=not scan.reverse, exclusive=scan.exclusive)
             grads[2] = grad if wanted[2] else None
+        elif scan.exclusive:
+            x, _, _, y, _ = map(conjugate, ctx.saved_tensors)
+            total = _core.linear_scan(x, grad, scan.axis, reverse=not scan.reverse)
+            grads[0] = scan.shift(total, 0, later=False) * y
+            grads[2] = scan.first(total) if total.numel() else total
         else:
             carried, own, factor = map(conjugate, Function.slopes(ctx))
             carried = carried.expand_as(grad) if isinstance(carried, Tensor) else carried
@@ -123,11 +129,15 @@ class Function(Differentiable):
         ), None
 
     @staticmethod
-    def jvp(ctx: Any, dx: Tensor, da: Tensor | None, dinitial: Tensor | None, _: None) -> Any:
+    def jvp(ctx: Any, dx: Tensor, da: Tensor | None, dinitial: Tensor | None, *_: Any) -> Any:
         scan, (shape, dtype) = ctx.scan, ctx.result
         options: dict[str, Any] = {"reverse": scan.reverse, "initial": dinitial}
         if scan.name == "cumsum":
             return _core.cumsum(dx, scan.axis, dtype=dtype, exclusive=scan.exclusive, **options)
+        if scan.exclusive:
+            x, _, _, y, _ = ctx.saved_tensors
+            ahead = _core.linear_scan(x, dx * y, scan.axis, **options).to(dtype)
+            return scan.shift(ahead, 0 if dinitial is None else dinitial)
         carried, own, factor = Function.slopes(ctx)
         source = times(dx, own) if da is None else times(dx, own) + times(da, factor)
         tangent = _core.linear_scan(carried, source.to(dtype).expand(shape), scan.axis, **options).to(dtype)
@@ -139,6 +149,7 @@ class Function(Differentiable):
         return Function.apply(*operands, inputs[3]), (0, 0) if inputs[3].indexed else 0
 
 
+@functools.cache
 def identity_of(name: str, input_type: torch.dtype, dtype: Any) -> tuple[Any, torch.dtype]:
     """Where an exclusive scan starts, and the result's type. It checks the types too."""
     with real_tensors():
@@ -188,10 +199,10 @@ def scan(
     identity, dtype = identity_of(name, x.dtype, dtype)
     indexed = name in ("cummax", "cummin")
     working = torch.float32 if dtype.is_floating_point and dtype.itemsize < 4 and not indexed else dtype
-    details = Scan(name, axis, reverse, False, working, indexed)
+    details = Scan(name, axis, reverse, exclusive and name == "cumprod", working, indexed)
     results = Function.apply(x, None, initial, details)
     values, indices = results if indexed else (results, None)
-    if exclusive:
+    if exclusive and not details.exclusive:
         values, indices = (
             details.shift(values, identity if initial is None else initial),
             details.shift(indices, -1) if return_indices else None,

@@ -36,6 +36,8 @@ def conjugate(x: Any) -> Any:
 
 def fit(grad: Tensor, shape: torch.Size, dtype: torch.dtype) -> Tensor:
     """The gradient of an operand that was broadcast and converted."""
+    if grad.dtype is dtype and grad.shape == shape:
+        return grad
     return (grad if dtype.is_complex else grad.real).sum_to_size(shape).to(dtype)
 
 
