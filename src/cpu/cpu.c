@@ -4,10 +4,11 @@
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/syscall.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
-static tw_isa best_isa;
+static tw_target processor = {.name = "cpu", .processors = 1};
 
 /* GNU OpenMP's threads do not survive fork(), and a parallel region in the child waits for them for ever. Any
  * library in the parent may have started them, so a forked child stays on one thread. */
@@ -31,27 +32,44 @@ static bool forked_before_loading(void) {
 }
 
 /* The features are those that CMakeLists.txt builds each instruction set with. */
-static tw_isa detect_isa(void) {
+static void detect_features(void) {
 #ifdef __x86_64__
     __builtin_cpu_init();
-    if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma")) return TW_ISA_BASELINE;
-    return __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
-                   __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl")
-               ? TW_ISA_AVX512
-               : TW_ISA_AVX2;
-#else
-    return TW_ISA_BASELINE;
+    if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma")) return;
+    processor.isa = __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
+                            __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl")
+                        ? TW_ISA_AVX512
+                        : TW_ISA_AVX2;
+    processor.bfloat16_words = __builtin_cpu_supports("avx512bf16");
+    processor.int8_words = __builtin_cpu_supports("avx512vnni");
+    processor.amx = __builtin_cpu_supports("amx-bf16") && __builtin_cpu_supports("amx-int8");
 #endif
 }
 
+static bool amx_is_granted;
+
+/* The numbers are those of the kernel's xstate document. */
+static void ask_for_amx(void) {
+#ifdef __x86_64__
+    enum { ARCH_REQ_XCOMP_PERM = 0x1023, XFEATURE_XTILEDATA = 18 };
+    amx_is_granted = syscall(SYS_arch_prctl, ARCH_REQ_XCOMP_PERM, XFEATURE_XTILEDATA) == 0;
+#endif
+}
+
+bool tw_cpu_claim_amx(void) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, ask_for_amx);
+    return amx_is_granted;
+}
+
 __attribute__((constructor)) static void start(void) {
-    best_isa = detect_isa();
+    detect_features();
     forked = forked_before_loading();
     pthread_atfork(NULL, NULL, note_fork);
 }
 
 void tw_cpu_target(int threads, tw_target *target) {
-    *target = (tw_target){.name = "cpu", .isa = best_isa, .processors = 1};
+    *target = processor;
     if (!forked) target->processors = threads ? threads : omp_get_max_threads();
 }
 
@@ -81,7 +99,7 @@ void tw_cpu_describe(int threads, tw_device_info *info) {
         (tw_device_info){.processors = target.processors,
                          .memory_bytes = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE)};
     snprintf(info->name, sizeof info->name, "%s", tw_cpu_name());
-    snprintf(info->target, sizeof info->target, "%s", tw_cpu_knobs[TW_CPU_KNOB_ISA].names[best_isa]);
+    snprintf(info->target, sizeof info->target, "%s", tw_cpu_knobs[TW_CPU_KNOB_ISA].names[processor.isa]);
 }
 
 void tw_cpu_run(const tw_target *target, const tw_step *step, const void *args) {

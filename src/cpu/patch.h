@@ -14,6 +14,7 @@ typedef struct tw_patch {
 
 #define tw_read_patch TW_FOR_NUMBER(tw_read_patch)
 #define tw_write_patch TW_FOR_NUMBER(tw_write_patch)
+#define tw_turn TW_FOR_NUMBER(tw_turn)
 #define tw_read_turned TW_FOR_NUMBER(tw_read_turned)
 #define tw_write_turned TW_FOR_NUMBER(tw_write_turned)
 
@@ -23,6 +24,10 @@ void tw_write_patch(tw_patch patch, const tw_number *numbers);
 /* The same for a patch that is denser from row to row: it is moved in that order, and turned in the cache. */
 const tw_number *tw_read_turned(tw_patch patch, tw_number *buffer, tw_number *spare);
 void tw_write_turned(tw_patch patch, const tw_number *numbers, tw_number *spare);
+
+/* Transposes `rows` rows of `count` numbers. */
+void tw_turn(const tw_number *restrict from, i64 from_pitch, i64 rows, i64 count, tw_number *restrict to,
+             i64 to_pitch);
 
 /* Whether results can be computed straight into the patch. */
 static inline bool tw_is_plain_patch(tw_patch patch) {

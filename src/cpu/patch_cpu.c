@@ -93,32 +93,15 @@ void tw_write_patch(tw_patch patch, const tw_number *numbers) {
     move(patch, (tw_number *)numbers, true);
 }
 
-/* Interleaving a square's upper rows with its lower ones, log2(LANES) times over, transposes it. */
-TW_INLINE void turn_square(const tw_number *from, i64 from_pitch, tw_number *to, i64 to_pitch) {
-    lanes rows[2][LANES];
-    TW_UNROLL_FULLY
-    for (int r = 0; r < LANES; r++)
-        rows[0][r] = (lanes)tw_vector_load(from + r * from_pitch);
-    TW_UNROLL_FULLY
-    for (int round = 0; round < __builtin_ctz(LANES); round++) {
-        TW_UNROLL_FULLY
-        for (int r = 0; r < LANES; r++)
-            rows[~round & 1][r] =
-                interleave(rows[round & 1][r / 2], rows[round & 1][(r + LANES) / 2], r % 2 * LANES / 2);
-    }
-    TW_UNROLL_FULLY
-    for (int r = 0; r < LANES; r++)
-        tw_vector_store(to + r * to_pitch, (tw_vector)rows[__builtin_ctz(LANES) & 1][r]);
-}
-
 /* The last squares overlap those before them. */
-static void turn(const tw_number *restrict from, i64 from_pitch, i64 rows, i64 count, tw_number *restrict to,
-                 i64 to_pitch) {
+void tw_turn(const tw_number *restrict from, i64 from_pitch, i64 rows, i64 count, tw_number *restrict to,
+             i64 to_pitch) {
     if (!TW_COMPLEX && rows >= LANES && count >= LANES) {
         for (i64 row = 0; row < rows; row += LANES) {
             for (i64 n = 0; n < count; n += LANES) {
                 const i64 r = tw_min(row, rows - LANES), c = tw_min(n, count - LANES);
-                turn_square(from + r * from_pitch + c, from_pitch, to + c * to_pitch + r, to_pitch);
+                turn_square((const lane *)from + r * from_pitch + c, from_pitch,
+                            (lane *)to + c * to_pitch + r, to_pitch);
             }
         }
     } else if (rows >= count) {
@@ -134,15 +117,16 @@ static void turn(const tw_number *restrict from, i64 from_pitch, i64 rows, i64 c
 
 const tw_number *tw_read_turned(tw_patch patch, tw_number *buffer, tw_number *spare) {
     if (patch.type == COMPUTE && patch.row_step == 1)
-        turn((const tw_number *)patch.data, patch.step, patch.count, patch.rows, buffer, patch.count);
+        tw_turn((const tw_number *)patch.data, patch.step, patch.count, patch.rows, buffer, patch.count);
     else
-        turn(tw_read_patch(turned(patch), spare), patch.rows, patch.count, patch.rows, buffer, patch.count);
+        tw_turn(tw_read_patch(turned(patch), spare), patch.rows, patch.count, patch.rows, buffer,
+                patch.count);
     return buffer;
 }
 
 void tw_write_turned(tw_patch patch, const tw_number *numbers, tw_number *spare) {
     const bool direct = patch.type == COMPUTE && patch.row_step == 1;
-    turn(numbers, patch.count, patch.rows, patch.count, direct ? (tw_number *)patch.data : spare,
-         direct ? patch.step : patch.rows);
+    tw_turn(numbers, patch.count, patch.rows, patch.count, direct ? (tw_number *)patch.data : spare,
+            direct ? patch.step : patch.rows);
     if (!direct) tw_write_patch(turned(patch), spare);
 }

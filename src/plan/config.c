@@ -10,6 +10,7 @@ const tw_knob tw_cpu_knobs[] = {
     {.name = "tasks", .numbers = {1, 4, 16}},             /* for each thread, at most */
     {.name = "grain", .numbers = {32, 128, 512, 2048}},   /* KiB that a task moves, at least */
     {.name = "block", .numbers = {256, 512, 1024, 2048}}, /* bytes in a row of a matmul's block, at most */
+    {.name = "sums", .names = {"tiles", "dots", "abreast", "words", "amx"}}, /* see MATMUL_BY_TILES */
     {0}};
 
 int tw_knob_value(const tw_knob *knob, int index) {

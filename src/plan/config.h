@@ -18,7 +18,7 @@ typedef struct tw_config {
     int value[TW_MAX_KNOBS]; /* by knob, or TW_UNSET */
 } tw_config;
 
-enum { TW_CPU_KNOB_ISA, TW_CPU_KNOB_TASKS, TW_CPU_KNOB_GRAIN, TW_CPU_KNOB_BLOCK };
+enum { TW_CPU_KNOB_ISA, TW_CPU_KNOB_TASKS, TW_CPU_KNOB_GRAIN, TW_CPU_KNOB_BLOCK, TW_CPU_KNOB_SUMS };
 extern const tw_knob tw_cpu_knobs[];
 
 static inline void tw_config_clear(tw_config *config) {

@@ -5,7 +5,7 @@
 #include "plan/config.h"
 #include "plan/target.h"
 
-enum { TW_MAX_PARAMETERS = 30, TW_MAX_STEPS = 3, TW_MAX_ARGS_BYTES = 2304 };
+enum { TW_MAX_PARAMETERS = 30, TW_MAX_STEPS = 3, TW_MAX_ARGS_BYTES = 2432 };
 
 /* A GPU kernel's source file, and the macros that specialise it. */
 typedef struct tw_kernel {

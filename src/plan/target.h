@@ -16,8 +16,9 @@ const tw_instruction *tw_find_instruction(const tw_instruction *list, int dtype)
 typedef struct tw_target {
     char name[16];
     bool gpu;
-    int processors; /* multiprocessors, or CPU threads */
-    tw_isa isa;     /* the best that the CPU has */
+    int processors;                       /* multiprocessors, or CPU threads */
+    tw_isa isa;                           /* the best that the CPU has */
+    bool bfloat16_words, int8_words, amx; /* its AVX512-BF16, AVX512-VNNI and AMX */
 
     int generation; /* NVIDIA's compute capability times ten; 0 for AMD */
     int warp;

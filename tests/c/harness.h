@@ -23,6 +23,8 @@ void check_error(tw_status found, tw_status wanted, const char *words, const cha
 /* Verifies a problem on the back end, or compiles it if that is a target such as sm_90. `config` may be NULL.
  */
 __attribute__((format(printf, 2, 3))) void check_problem(const char *config, const char *format, ...);
+/* Runs it three times; on the CPU, with different numbers of threads. */
+void check_same_bits(const char *line);
 /* Whether the target, or with NULL the back end, lacks the line's type. If so, checks that it says so. */
 bool is_refused(const char *line, const char *target);
 /* Ends the program unless the line is a problem and has a plan. */

@@ -3,6 +3,7 @@
 #include "runtime/plan.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 
 static const char *const activations[] = {"relu", "gelu", "gelu_tanh", "silu"};
 
@@ -127,6 +128,12 @@ static void fixed_problems(void) {
         {"matmul float64 2x3x500 500x4", "kernel=dots index=64 split=4 lanes=32"},
         {"matmul float32 5x1396 1396", "kernel=dots split=2 lanes=32"},
         {"matmul int8 3x5x80 3x80x2.T gated=relu", "kernel=dots lanes=1"},
+        {"matmul float32 3x1400 1400x36 bias=36", "kernel=dots rows=4 columns=4 depth=4 lanes=64"},
+        {"matmul float16 44x700.T 700x6 gated=silu", "kernel=dots rows=4 columns=4 lanes=16 split=3"},
+        {"matmul bfloat16 50x5x3 50x3x16 residual=50x5x16", "kernel=dots rows=2 columns=8 lanes=1"},
+        {"matmul float64 9x601 601x21.T upper=4", "kernel=dots rows=4 columns=2 lanes=256"},
+        {"matmul float32 7x4000 4000x9", "kernel=portable rows=16 columns=16 depth=16 split=125"},
+        {"matmul float64 71x99.T 99x51", "kernel=portable rows=32 columns=32 depth=8"},
         {"matmul float64 70x44 44x50.T", "kernel=portable rows=32 columns=32 depth=16"},
     };
     for (int n = 0; n < TW_COUNT(lines); n++)
@@ -137,7 +144,8 @@ static void fixed_problems(void) {
 static void resident_blocks(void) {
     static const char *const lines[] = {
         "matmul float16 9x520x200 9x200x648.T lower=300 upper=100", "matmul bfloat16 2500x130.T 130x1501",
-        "matmul int8 2304x272 272x2304 gated=relu", "matmul float32 1700x100 100x1700"};
+        "matmul float16 1900x456 456x2824.T", "matmul int8 2304x272 272x2304 gated=relu",
+        "matmul float32 1700x100 100x1700"};
     for (int n = 0; n < scaled(TW_COUNT(lines) * 4); n++) {
         picker p = {.hopper = true};
         tw_problem *problem = NULL;
@@ -146,6 +154,21 @@ static void resident_blocks(void) {
         if (in_shard(n)) check_problem(p.config, "%s", lines[n % TW_COUNT(lines)]);
         tw_plan_destroy(plan);
         tw_problem_destroy(problem);
+    }
+}
+
+/* With tiles that lie partly and wholly outside, in both orders. */
+static void shared_loads(void) {
+    static const char *const lines[] = {"matmul float16 2x1290x200 2x200x1400.T",
+                                        "matmul bfloat16 1288x136.T 136x2832 gated=silu",
+                                        "matmul int8 1300x400 400x1408.T lower=200 upper=500"};
+    static const char *const shares[] = {"rows", "columns", "both", "rows4", "columns4", "rows8", "columns8"};
+    enum { SHARES = TW_COUNT(shares) };
+    for (int n = 0; n < SHARES * TW_COUNT(lines); n++) {
+        char config[64];
+        snprintf(config, sizeof config, "rows=64 columns=64 teams=%d share=%s", 1 + (int)draw(2),
+                 shares[n % SHARES]);
+        if (in_shard(n)) check_problem(config, "%s", lines[n / SHARES]);
     }
 }
 
@@ -160,10 +183,55 @@ static void amd_instructions(void) {
     if (!is_refused(mixed, NULL)) check_forced(mixed, "kernel=portable");
 }
 
+/* Each way of summing that this processor has, with ragged edges and several slabs. */
+static void cpu_sums(void) {
+    static const char *const lines[] = {
+        "matmul bfloat16 70x1101 1101x83.T",
+        "matmul bfloat16 35x600.T 600x140 gated=gelu bias=140 residual=35x70",
+        "matmul bfloat16 2x41@200,3 41x50@2,90 out=2x50:float32",
+        "matmul int8 67x2101 2101x49",
+        "matmul int8 41x130.T 130x77.T out=41x77:float16 scale=0.001 lower=9",
+        "matmul float32 3x700 700x300 bias=3x1",
+        "matmul float64 2x150x5x3.T 150x3x8 gated=silu bias=8 residual=2x150x5x4",
+        "matmul float16 700x4x4 4x4.T lower=1 upper=0 fill=7",
+        "matmul int8 37x2x90.half 37x90x3 activation=relu"};
+    for (int n = 0; n < TW_COUNT(lines); n++)
+        for (const char *const *sums = tw_cpu_knobs[TW_CPU_KNOB_SUMS].names; *sums; sums++) {
+            char config[32];
+            snprintf(config, sizeof config, "sums=%s", *sums);
+            tw_problem *problem = NULL;
+            tw_plan *plan = NULL;
+            CHECK_OK(tw_problem_parse(lines[n], &problem));
+            const tw_status status = tw_plan_create(
+                context, problem, device, &(tw_plan_options){sizeof(tw_plan_options), config, NULL}, &plan);
+            if (status == TW_OK)
+                check_forced(lines[n], config);
+            else
+                CHECK_ERROR(status, TW_ERROR_VALUE, "which needs");
+            tw_plan_destroy(plan);
+            tw_problem_destroy(problem);
+        }
+}
+
+static void same_bits(void) {
+    static const char *const lines[] = {
+        "matmul float32 150x600 600x333", "matmul bfloat16 150x1100 1100x333.T out=150x333:float32",
+        "matmul float32 3x900 900x1003",  "matmul float32 700x900 900x3",
+        "matmul float64 2x900 900x700.T", "matmul float32 9001x5x4 9001x4x3"};
+    for (int n = 0; n < TW_COUNT(lines); n++)
+        check_same_bits(lines[n]);
+}
+
 void test_matmul(void) {
+    if (!is_simulated()) same_bits();
     fixed_problems();
+    if (device.type == TW_CPU) cpu_sums();
     if (device.type == TW_HIP) amd_instructions();
     for (int n = 0; n < scaled(device.type == TW_CPU ? 300 : is_simulated() ? 30 : 200); n++)
         random_problem(n);
-    if (device.type != TW_CPU && !is_simulated()) resident_blocks();
+    if (device.type == TW_CPU || is_simulated()) return;
+    resident_blocks();
+    tw_device_info info;
+    if (CHECK_OK(tw_device_describe(context, device, &info)) && strcmp(info.target, "sm_90") == 0)
+        shared_loads();
 }

@@ -102,3 +102,14 @@ def test_float32_has_the_same_infinities_and_nans(torch, device, shape):
     expected = (a.double() @ b.double() + residual).float()
     tw.matmul(a, b, residual=residual, out=residual)
     torch.testing.assert_close(residual, expected, equal_nan=True, rtol=1e-4, atol=1e-3)
+
+
+@pytest.mark.parametrize("exponents", [(-130, 40), (40, -130), (-66, -66), (-56, -56)])
+def test_bfloat16_keeps_subnormals(torch, device, exponents):
+    """Only one row and one column are so small. Every sum is exact."""
+    torch.manual_seed(0)
+    a, b = (torch.randint(-3, 4, shape).double() for shape in ((200, 96), (96, 700)))
+    a[150] *= 2.0 ** exponents[0]
+    b[:, 650] *= 2.0 ** exponents[1]
+    result = tw.matmul(a.to(device, torch.bfloat16), b.to(device, torch.bfloat16), dtype=torch.float32)
+    assert torch.equal(result.cpu().double(), a @ b)

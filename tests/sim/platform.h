@@ -15,6 +15,7 @@
         name(*(const args_type *)args);                                                                      \
     }                                                                                                        \
     static void name(const args_type args)
+#define TW_ROOMY_KERNEL TW_KERNEL
 
 typedef struct tw_chunk {
     _Alignas(16) u32 word[4];
@@ -59,8 +60,10 @@ TW_INLINE void tw_admit_next_step(void) {}
 TW_INLINE void tw_start_copy(tw_chunk *to, const char *from) {
     *to = *(const tw_chunk *)from;
 }
-TW_INLINE void tw_start_copy_or_clear(tw_chunk *to, const char *from, bool copies) {
-    *to = copies ? *(const tw_chunk *)from : (tw_chunk){{0}};
+TW_INLINE void tw_start_copy_or_clear(char *to, const char *from, int bytes, bool copies) {
+    if (bytes == 16) *(tw_chunk *)to = copies ? *(const tw_chunk *)from : (tw_chunk){{0}};
+    if (bytes == 8) *(u64 *)to = copies ? *(const u64 *)from : 0;
+    if (bytes == 4) *(u32 *)to = copies ? *(const u32 *)from : 0;
 }
 TW_INLINE void tw_await_copies(void) {}
 TW_INLINE void tw_close_copies(void) {}

@@ -5,9 +5,7 @@
 
 #include "mma.h"
 
-/* As TW_KERNEL, for a block that has a multiprocessor to itself and may trade registers. */
-#define TW_RESIDENT_KERNEL(name, args_type, threads)                                                         \
-    extern "C" __global__ void __launch_bounds__(threads, 1) name(const __grid_constant__ args_type args)
+/* Only in a TW_ROOMY_KERNEL. */
 #define TW_KEEP_REGISTERS(count) asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" ::"n"(count))
 #define TW_TAKE_REGISTERS(count) asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(count))
 
@@ -70,18 +68,18 @@ TW_INLINE void tw_prefetch_map(const tw_tensor_map *map) {
     asm volatile("prefetch.tensormap [%0];" ::"l"(map) : "memory");
 }
 
-/* What lies outside the tensor arrives as zeros. With `to_both`, both blocks of a cluster get the box. */
-TW_INLINE void tw_load_box(char *to, const tw_tensor_map *map, const i32 at[4], u64 *signal, bool to_both) {
-#define TW_LOAD_BOX(multicast, mask)                                                                         \
-    asm volatile("cp.async.bulk.tensor.4d.shared::cluster.global.mbarrier::complete_tx::bytes" multicast     \
-                 " [%0], [%1, {%3, %4, %5, %6}], [%2]" mask ";" ::"r"(tw_shared_address(to)),                \
-                 "l"(map), "r"(tw_shared_address(signal)), "r"(at[0]), "r"(at[1]), "r"(at[2]), "r"(at[3]),   \
-                 "h"((u16)3)                                                                                 \
-                 : "memory")
-    if (to_both)
-        TW_LOAD_BOX(".multicast::cluster", ", %7");
-    else
-        TW_LOAD_BOX("", "");
+/* What lies outside the tensor arrives as zeros. `ranks` has a bit for each block of the cluster that gets
+ * the box, or is 0 for this one alone. */
+TW_INLINE void tw_load_box(char *to, const tw_tensor_map *map, const i32 at[4], u64 *signal, u32 ranks) {
+#define TW_LOAD_BOX(multicast)                                                                               \
+    "cp.async.bulk.tensor.4d.shared::cluster.global.mbarrier::complete_tx::bytes" multicast                  \
+    " [%0], [%1, {%3, %4, %5, %6}], [%2]"
+    asm volatile(
+        "{ .reg .pred many; setp.ne.u16 many, %7, 0; @many " TW_LOAD_BOX(
+            ".multicast::cluster") ", %7; @!many " TW_LOAD_BOX("") "; }" ::"r"(tw_shared_address(to)),
+        "l"(map), "r"(tw_shared_address(signal)), "r"(at[0]), "r"(at[1]), "r"(at[2]), "r"(at[3]),
+        "h"((u16)ranks)
+        : "memory");
 }
 
 /* What lies outside the tensor is dropped. One thread stores boxes and closes the batch. */

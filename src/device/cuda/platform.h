@@ -10,6 +10,11 @@
 #define TW_KERNEL(name, args_type, max_threads)                                                              \
     extern "C" __global__ void __launch_bounds__(max_threads) name(const __grid_constant__ args_type args)
 
+/* The same, with all the registers that one block can have. Otherwise the compiler saves them, by delaying
+ * loads. */
+#define TW_ROOMY_KERNEL(name, args_type, max_threads)                                                        \
+    extern "C" __global__ void __launch_bounds__(max_threads, 1) name(const __grid_constant__ args_type args)
+
 typedef struct __align__(16) tw_chunk {
     u32 word[4];
 } tw_chunk;
@@ -82,11 +87,16 @@ TW_INLINE void tw_await_copies(void) {
     asm volatile("cp.async.wait_all;" ::: "memory");
 }
 
-/* Reads nothing unless `copies`. */
-TW_INLINE void tw_start_copy_or_clear(tw_chunk *to, const char *from, bool copies) {
-    asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(tw_shared_address(to)), "l"(from),
-                 "r"(copies ? 16 : 0)
-                 : "memory");
+/* 4, 8 or 16 aligned bytes. Reads nothing unless `copies`. */
+TW_INLINE void tw_start_copy_or_clear(char *to, const char *from, int bytes, bool copies) {
+#define TW_COPY(cache, size)                                                                                 \
+    asm volatile("{ .reg .pred clears; setp.eq.u32 clears, %2, 0; cp.async." cache                           \
+                 ".shared.global [%0], [%1], " size ", clears; }" ::"r"(tw_shared_address(to)),              \
+                 "l"(from), "r"((u32)copies)                                                                 \
+                 : "memory")
+    if (bytes == 4) TW_COPY("ca", "4");
+    if (bytes == 8) TW_COPY("ca", "8");
+    if (bytes == 16) TW_COPY("cg", "16");
 }
 
 /* Ends a batch of copies. TW_AWAIT_COPIES_BUT waits for all batches but the latest few. */

@@ -15,6 +15,7 @@
         name##_body(*(const args_type *)__builtin_amdgcn_kernarg_segment_ptr());                             \
     }                                                                                                        \
     TW_INLINE void name##_body(const args_type &args)
+#define TW_ROOMY_KERNEL TW_KERNEL
 
 typedef struct alignas(16) tw_chunk {
     u32 word[4];
@@ -83,8 +84,9 @@ TW_INLINE void tw_start_copy(tw_chunk *to, const char *from) {
     tw_store_chunk((char *)to, tw_load_chunk(from));
 }
 
-TW_INLINE void tw_start_copy_or_clear(tw_chunk *to, const char *from, bool copies) {
-    tw_store_chunk((char *)to, copies ? tw_load_chunk(from) : tw_chunk{});
+TW_INLINE void tw_start_copy_or_clear(char *to, const char *from, int bytes, bool copies) {
+    for (int b = 0; b < bytes; b += 4)
+        *(u32 *)(to + b) = copies ? *(const u32 *)(from + b) : 0;
 }
 
 TW_INLINE void tw_await_copies(void) {}

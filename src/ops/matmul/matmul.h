@@ -49,7 +49,17 @@ void tw_matmul_list(const tw_problem *problem, const tw_target *target, tw_offer
 void tw_matmul_explain(const tw_problem *problem, const tw_target *target, const tw_config *forced,
                        tw_text *text);
 
+/* How the CPU sums: the values of the knob `sums`. */
 enum {
+    MATMUL_BY_TILES,
+    MATMUL_BY_DOTS,
+    MATMUL_ABREAST, /* a vector's lanes are different matrices */
+    MATMUL_BY_WORDS,
+    MATMUL_BY_AMX
+};
+
+enum {
+    MATMUL_CPU_STEP = 32,         /* rows and columns that are summed together in words */
     MATMUL_CPU_ROWS = 6,          /* of a register tile */
     MATMUL_CPU_STRIPE = 48,       /* rows that are packed together */
     MATMUL_CPU_SLAB = 256,        /* the depth that is */
@@ -58,19 +68,6 @@ enum {
 /* The bytes of a register tile's row. The tile takes 24 of AVX-512's 32 registers, and 12 of the others' 16.
  */
 #define MATMUL_CPU_WIDTH(vector_bytes) ((vector_bytes) * ((vector_bytes) == 64 ? 4 : 2))
-
-/* A task's scratch memory, as offsets in numbers: a slab of its columns, one of a stripe of its rows, and its
- * sums. */
-typedef struct matmul_workspace {
-    int64_t columns, rows, sums, end;
-} matmul_workspace;
-
-static inline matmul_workspace tw_matmul_workspace(const matmul_args *args) {
-    const int64_t slab = args->depth < MATMUL_CPU_SLAB ? (args->depth + 15) / 16 * 16 : MATMUL_CPU_SLAB,
-                  width = args->cpu.block[1] * args->cpu.halves;
-    const int64_t rows = slab * width, sums = rows + slab * MATMUL_CPU_STRIPE;
-    return (matmul_workspace){0, rows, sums, sums + args->cpu.block[0] * width};
-}
 
 typedef void tw_matmul_task(const void *args, int64_t task);
 tw_matmul_task TW_EACH_REAL_BUILD(tw_matmul_cpu);

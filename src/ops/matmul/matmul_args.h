@@ -32,11 +32,6 @@
 #define MATMUL_BOXED (-1) /* for results: through Hopper's copy engine */
 #define MATMUL_TURNED 4   /* for the copy kernel: aligned bytes, across the chunk */
 
-/* Which side the two blocks of a cluster load half of each, for both. */
-#define MATMUL_SHARE_NONE 0
-#define MATMUL_SHARE_ROWS 1
-#define MATMUL_SHARE_COLUMNS 2
-
 #define MATMUL_MAX_AXES 14
 #ifndef MATMUL_AXES /* see BAND_AXES */
 #define MATMUL_AXES MATMUL_MAX_AXES
@@ -56,8 +51,8 @@ enum {
     (((columns) * (size) < MATMUL_PIECE_BYTES ? ((columns) * (size) + 31) / 32 * 32 : MATMUL_PIECE_BYTES) +  \
      ((size) < 4 ? 16 : 32))
 
-/* The loads from each input that a lane of the dots kernel has under way. */
-#define MATMUL_DOTS_BATCH(run) ((run) > 1 ? 4 : 8)
+/* Whether a GPU that copies to shared memory in the background can do so for an input. */
+#define MATMUL_CAN_COPY(access, size) ((access) == MATMUL_ALIGNED || (size) >= 4)
 
 /* The Hopper kernel's warpgroups: those of one team of consumers, and the producers. */
 #define MATMUL_TEAM_GROUPS(rows, teams) ((teams) > 1 || (rows) <= 64 ? 1 : (rows) == 192 ? 3 : 2)
@@ -89,6 +84,14 @@ typedef struct matmul_copy {
     tw_divider across, rows, groups;
 } matmul_copy;
 
+/* A crew is the lanes that share one unit of the dots kernel. In a block they are a power of 2 threads apart.
+ */
+typedef struct matmul_crews {
+    tw_divider tiles[2]; /* by side */
+    i64 count;
+    i32 lane_bits, apart_bits;
+} matmul_crews;
+
 typedef struct matmul_side {
     i64 slot, lines;
     i64 line_step, depth_step, half_step;
@@ -112,13 +115,16 @@ typedef struct matmul_args {
             /* Units of work are counted by slice, down a group of tile rows, across the group, from group to
              * group, and by matrix. */
             tw_divider slices, tiles, group_tiles, group_rows, last_group_rows;
-            tw_divider columns, rows;                     /* for the kernel with no tiles */
-            i32 stages, share, stage_bytes, last_line[2]; /* of the Hopper kernel */
+            matmul_crews crews[2]; /* of the dots kernel; and of it as it joins */
+            i32 stages, share_bits[2], stage_bytes, last_line[2]; /* of the Hopper kernel */
             matmul_copy copy[2];
         } gpu;
         struct {
             i64 block[2], blocks[2], tasks, task_bytes;
-            i8 type[MATMUL_OPERANDS], activation, halves;
+            i64 abreast, runs;                /* the matrices in a unit, and such runs along axis 0 */
+            i64 packed_at[2], sums_at, pitch; /* in a task's numbers */
+            i8 type[MATMUL_OPERANDS], activation, halves, method, banded;
+            i8 bare; /* the sums are the results */
         } cpu;
     };
     matmul_axis axis[MATMUL_AXES]; /* of the batch, fastest first */

@@ -1,5 +1,6 @@
 /* Schedules of the Hopper kernel. */
 #include "ops/matmul/matmul_hopper.h"
+#include <math.h>
 
 static const tw_kernel kernel = {"ops/matmul/matmul_hopper_kernel.c",
                                  "tw_matmul_hopper_kernel",
@@ -32,7 +33,7 @@ static const char *problem_obstacle(const matmul_search *s) {
     if (!s->shape.args->depth) return "the hopper kernel needs a depth";
     if ((type == TW_T_E4M3 || type == TW_T_E5M2) && s->shape.type[MATMUL_OUT] == TW_T_FLOAT32)
         return "Hopper's float8 products are too coarse for a float32 result";
-    if (MATMUL_PLANES(type) > 1 && s->forced->value[KNOB_SHARE] > MATMUL_SHARE_NONE)
+    if (MATMUL_PLANES(type) > 1 && s->forced->value[KNOB_SHARE] > SHARE_NONE)
         return "sharing excludes float32";
     return NULL;
 }
@@ -87,12 +88,11 @@ static const char *cluster_obstacle(const hopper_job *j, const int *v) {
     const matmul_shape *shape = &j->search->shape;
     if (v[KNOB_STORE] == STORE_TMA && !can_store_boxes(j, v))
         return "store=tma needs split=1 and aligned rows of out";
-    if (v[KNOB_SHARE]) {
-        const int side = v[KNOB_SHARE] - MATMUL_SHARE_ROWS;
-        if (v[KNOB_JOIN] == JOIN_CLUSTER) return "sharing excludes join=cluster";
-        if ((side ? v[KNOB_COLUMNS] / shape->halves : v[KNOB_ROWS]) % 16)
-            return "a shared side must have a multiple of 16 lines";
-    }
+    if (v[KNOB_SHARE] && v[KNOB_JOIN] == JOIN_CLUSTER) return "sharing excludes join=cluster";
+    for (int side = 0; side < 2; side++)
+        if (tw_matmul_held_along(shape, side) &&
+            (side ? v[KNOB_COLUMNS] / shape->halves : v[KNOB_ROWS]) & (8 * tw_matmul_sharers(v, side) - 1))
+            return "each block's part of a shared side must be a multiple of 8 lines";
     if (v[KNOB_JOIN] != JOIN_CLUSTER) return NULL;
     if (v[KNOB_SPLIT] > j->search->target->max_cluster) return "a cluster cannot hold so many slices";
     return v[KNOB_TEAMS] > 1 || j->planes > 1 ? "join=cluster needs teams=1 and no float32" : NULL;
@@ -105,7 +105,9 @@ static int most_stages(const hopper_job *j, const int *v, int bytes) {
     return (int)tw_max(stages, 2);
 }
 
-static void search_stages(const hopper_job *j, tw_config *c) {
+/* Returns the least that such a schedule might come to if it shared its loads. */
+static double search_stages(const hopper_job *j, tw_config *c) {
+    double least = INFINITY;
     matmul_search *s = j->search;
     const int *v = c->value, room = s->target->max_shared;
     /* With half of the memory, the next kernel's blocks can start beside these. */
@@ -116,49 +118,62 @@ static void search_stages(const hopper_job *j, tw_config *c) {
         const int bytes = why ? 0 : shared_bytes(j, v, v[KNOB_STAGES]);
         if (!why && v[KNOB_STAGES] < 2) why = "there must be two stages or more";
         if (bytes > room) why = "the stages do not fit shared memory";
-        tw_matmul_consider(s, c, why ? (matmul_price){.obstacle = why} : tw_hopper_price(j, c, bytes));
+        const matmul_price price = why ? (matmul_price){.obstacle = why} : tw_hopper_price(j, c, bytes);
+        if (!why) least = tw_less(least, price.cycles - price.shareable);
+        tw_matmul_consider(s, c, price);
     }
+    return least;
 }
 
-static void search_whole(const hopper_job *j, tw_config *c) {
-    static const int shares[] = {MATMUL_SHARE_NONE, MATMUL_SHARE_ROWS, MATMUL_SHARE_COLUMNS};
+/* Tries the ways of sharing from `first` up to `end`. Returns as search_stages(). */
+static double search_whole(const hopper_job *j, tw_config *c, int first, int end) {
+    static const int shares[SHARES] = {0, 1, 2, 3, 4, 5, 6, 7};
     const matmul_search *s = j->search;
     const matmul_side *side = s->shape.args->side;
     const int *v = c->value;
     /* Two teams hide their stores, and need the engine for their loads. */
     const bool boxed = can_store_boxes(j, v) && v[KNOB_TEAMS] == 1;
     const int stores[] = {boxed, !boxed};
-    for (int m = 0; tw_matmul_next(s, c, KNOB_SHARE, shares, j->planes > 1 ? 1 : 3, &m);) {
-        const bool alone = v[KNOB_SHARE] == MATMUL_SHARE_ROWS
-                               ? side[1].lines * s->shape.halves <= v[KNOB_COLUMNS]
-                               : side[0].lines <= v[KNOB_ROWS];
-        for (int n = 0; (m == 1 || !alone) && tw_matmul_next(s, c, KNOB_STORE, stores, s->offer ? 2 : 1, &n);)
-            search_stages(j, c);
+    double least = INFINITY;
+    for (int m = 0;
+         tw_matmul_next(s, c, KNOB_SHARE, shares + first, j->planes > 1 ? 1 - first : end - first, &m);) {
+        const bool alone =
+            side[1].lines * s->shape.halves <= (int64_t)v[KNOB_COLUMNS] * (tw_matmul_sharers(v, 0) - 1) ||
+            side[0].lines <= (int64_t)v[KNOB_ROWS] * (tw_matmul_sharers(v, 1) - 1);
+        if ((alone && s->forced->value[KNOB_SHARE] == TW_UNSET) ||
+            (s->legal && !s->offer && tw_hopper_least_cycles(j, v, true) > s->price.cycles))
+            continue;
+        for (int n = 0; tw_matmul_next(s, c, KNOB_STORE, stores, s->offer ? 2 : 1, &n);)
+            least = tw_less(least, search_stages(j, c));
     }
+    return least;
 }
 
-static void search_slices(const hopper_job *j, tw_config *c, bool splits_well) {
+/* Returns what search_whole() did. */
+static double search_slices(const hopper_job *j, tw_config *c, bool splits_well, int shares) {
+    double least = INFINITY;
     static const int joins[] = {JOIN_CLUSTER, JOIN_SCRATCH};
     matmul_search *s = j->search;
     int *v = c->value, splits[8] = {1};
     const char *why = tile_obstacle(j, v);
     if (why) {
         tw_matmul_consider(s, c, (matmul_price){.obstacle = why});
-        return;
+        return least;
     }
-    v[KNOB_SHARE] = MATMUL_SHARE_NONE;
+    v[KNOB_SHARE] = SHARE_NONE;
     const int count =
         splits_well && v[KNOB_TEAMS] == 1 ? tw_matmul_splits(s, c, s->target->processors, splits) : 1;
     for (int n = 0; tw_matmul_next(s, c, KNOB_SPLIT, splits, count, &n);) {
         v[KNOB_JOIN] = TW_UNSET;
-        if (v[KNOB_SPLIT] == 1) search_whole(j, c);
-        tw_matmul_set(s, c, KNOB_SHARE, MATMUL_SHARE_NONE);
+        if (v[KNOB_SPLIT] == 1) least = search_whole(j, c, SHARE_NONE, shares);
+        tw_matmul_set(s, c, KNOB_SHARE, SHARE_NONE);
         tw_matmul_set(s, c, KNOB_STORE, STORE_THREADS);
         const bool clusters = v[KNOB_SPLIT] <= s->target->max_cluster && j->planes == 1;
         for (int k = 0; v[KNOB_SPLIT] > 1 &&
                         tw_matmul_next(s, c, KNOB_JOIN, joins + !clusters, clusters && s->offer ? 2 : 1, &k);)
             search_stages(j, c);
     }
+    return least;
 }
 
 /* A second team needs a second unit to work on. */
@@ -179,7 +194,7 @@ static bool is_hopeless(const hopper_job *j, const int *v) {
     const double rows = (double)args->side[0].lines, columns = (double)args->side[1].lines * s->shape.halves;
     if (v[KNOB_ROWS] >= 2 * tw_more(rows, 32) + 1 || v[KNOB_COLUMNS] >= 2 * tw_more(columns, 32) + 1)
         return true;
-    return s->legal && tw_hopper_least_cycles(j, v) > s->price.cycles;
+    return s->legal && tw_hopper_least_cycles(j, v, false) > s->price.cycles;
 }
 
 /* Each tile is a kernel to compile, so the planner left to itself keeps to these. */
@@ -190,21 +205,36 @@ static void search_usual_tiles(const hopper_job *j, tw_config *c) {
     } tiles[] = {{128, 256, 128, 1, false}, {128, 224, 128, 1, false}, {128, 192, 128, 1, false},
                  {128, 160, 128, 1, false}, {128, 128, 128, 1, true},  {128, 96, 128, 1, false},
                  {128, 80, 128, 1, false},  {128, 64, 128, 1, true},   {256, 128, 128, 1, false},
-                 {192, 128, 128, 1, false}, {192, 192, 128, 1, false}, {128, 192, 128, 2, false},
+                 {192, 128, 128, 1, false}, {192, 192, 128, 1, false}, {192, 160, 128, 1, false},
+                 {192, 96, 128, 1, false},  {128, 32, 128, 1, true},   {128, 192, 128, 2, false},
                  {128, 160, 128, 2, false}, {128, 128, 128, 2, false}, {64, 256, 128, 2, false},
                  {64, 128, 128, 2, false},  {64, 80, 128, 2, false},   {256, 16, 128, 2, false},
                  {64, 192, 128, 1, false},  {64, 160, 128, 1, false},  {64, 128, 128, 1, false},
-                 {64, 96, 128, 1, false},   {64, 64, 256, 1, true},    {64, 32, 256, 1, true},
-                 {64, 16, 256, 1, false},   {16, 128, 128, 1, false},  {16, 64, 256, 1, true},
-                 {16, 48, 256, 1, false},   {16, 32, 256, 1, true}};
+                 {64, 96, 128, 1, false},   {64, 64, 256, 1, true},    {64, 48, 256, 1, true},
+                 {64, 32, 256, 1, true},    {64, 16, 256, 1, false},   {16, 128, 128, 1, false},
+                 {16, 64, 256, 1, true},    {16, 48, 256, 1, false},   {16, 32, 256, 1, true}};
+    enum { TILES = TW_COUNT(tiles), MOST_SHARED = 6 };
+    const matmul_search *s = j->search;
     int *v = c->value;
-    for (int n = 0; n < TW_COUNT(tiles); n++) {
+    double least[TILES];
+    /* First each alone. Then the few that stand to gain the most share their loads. */
+    for (int turn = 0; turn < TILES + MOST_SHARED; turn++) {
+        int n = turn < TILES ? turn : 0;
+        for (int other = 1; turn >= TILES && other < TILES; other++)
+            if (least[other] < least[n]) n = other;
+        if (turn >= TILES && least[n] >= s->price.cycles) return;
         v[KNOB_ROWS] = tiles[n].rows;
         v[KNOB_COLUMNS] = tiles[n].columns;
-        v[KNOB_DEPTH] = (j->carries ? 128 : tiles[n].depth_bytes) / j->search->shape.size;
+        v[KNOB_DEPTH] = (j->carries ? 128 : tiles[n].depth_bytes) / s->shape.size;
         v[KNOB_TEAMS] = tiles[n].teams;
-        if (v[KNOB_TEAMS] <= most_teams(j->search, v) && !is_hopeless(j, v))
-            search_slices(j, c, tiles[n].splits_well);
+        v[KNOB_SHARE] = SHARE_NONE;
+        v[KNOB_SPLIT] = 1;
+        v[KNOB_JOIN] = TW_UNSET;
+        least[n] = INFINITY;
+        if (turn >= TILES)
+            search_whole(j, c, SHARE_NONE + 1, SHARES);
+        else if (v[KNOB_TEAMS] <= most_teams(s, v) && !is_hopeless(j, v))
+            least[n] = search_slices(j, c, tiles[n].splits_well, 1);
     }
 }
 
@@ -229,7 +259,7 @@ static void search_all_tiles(const hopper_job *j, tw_config *c) {
             for (int t = 0; tw_matmul_next(s, c, KNOB_TEAMS, teams, most_teams(s, v), &t);)
                 for (int d = 0; tw_matmul_next(s, c, KNOB_DEPTH, depths,
                                                v[KNOB_ROWS] + v[KNOB_COLUMNS] <= 208 ? 2 : 1, &d);)
-                    search_slices(j, c, true);
+                    search_slices(j, c, true, SHARES);
 }
 
 void tw_matmul_search_hopper(matmul_search *s) {
@@ -261,7 +291,8 @@ void tw_matmul_add_hopper(const matmul_search *s, tw_schedule *schedule) {
     const bool by_threads = j.planes > 1;
     tw_matmul_add_maps(s, schedule);
     shape->args->gpu.stages = v[KNOB_STAGES];
-    shape->args->gpu.share = v[KNOB_SHARE];
+    for (int side = 0; side < 2; side++)
+        shape->args->gpu.share_bits[side] = tw_ceil_log2(tw_matmul_sharers(v, side));
     const int store = tw_matmul_store(s, &s->best, v[KNOB_COLUMNS] / shape->halves);
     const int own[] = {tw_matmul_held_along(shape, 0),
                        tw_matmul_held_along(shape, 1),
@@ -279,7 +310,7 @@ void tw_matmul_add_hopper(const matmul_search *s, tw_schedule *schedule) {
                              MATMUL_PRODUCER_GROUPS(type));
     step->shared_bytes = shared_bytes(&j, v, v[KNOB_STAGES]);
     step->cluster = tw_hopper_cluster(v);
-    step->blocks = shape->args->units * (v[KNOB_SHARE] ? 2 : 1);
+    step->blocks = shape->args->units * tw_hopper_blocks(v);
     /* Under a band, long units differ too much to be dealt out in advance, and each gets a block of its own.
      */
     const bool uneven =

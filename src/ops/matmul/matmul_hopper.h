@@ -17,15 +17,22 @@ typedef struct hopper_job {
 /* Fills in the job's costs. */
 void tw_hopper_price_job(hopper_job *j);
 matmul_price tw_hopper_price(const hopper_job *j, const tw_config *c, int shared_bytes);
-/* The cycles that a tile's instructions take at the least. */
-double tw_hopper_least_cycles(const hopper_job *j, const int *v);
+/* The cycles that a tile's instructions take at the least: however it is split, or with `whole`, unsplit and
+ * shared as `v` says. */
+double tw_hopper_least_cycles(const hopper_job *j, const int *v, bool whole);
 
-static inline int tw_hopper_cluster(const int *v) {
-    return v[KNOB_JOIN] == JOIN_CLUSTER ? v[KNOB_SPLIT] : v[KNOB_SHARE] ? 2 : 1;
+/* That work on one unit. */
+static inline int tw_hopper_blocks(const int *v) {
+    return tw_matmul_sharers(v, 0) * tw_matmul_sharers(v, 1);
 }
 
-/* A cluster lies within one group of 16 or 18 multiprocessors, so larger ones leave some of them idle. */
+static inline int tw_hopper_cluster(const int *v) {
+    return v[KNOB_JOIN] == JOIN_CLUSTER ? v[KNOB_SPLIT] : tw_hopper_blocks(v);
+}
+
+/* A cluster lies within one group of up to 18 multiprocessors, so larger ones leave some of them idle. The
+ * groups of a chip with 132 are known; of others, less is assumed. */
 static inline int tw_hopper_processors(const tw_target *target, int cluster) {
-    const int all = target->processors;
-    return (cluster <= 2 ? all : cluster > 4 && cluster < 8 ? all * 3 / 4 : all * 6 / 7) / cluster * cluster;
+    const int all = target->processors, packs_well = all == 132 && (cluster <= 4 || cluster == 8);
+    return (int)tw_max((cluster <= 2 ? all : packs_well ? 120 : all * 3 / 4) / cluster, 1) * cluster;
 }

@@ -4,54 +4,59 @@
 #include <math.h>
 
 /* Cycles, once for a call. */
-static const double launch = 2290;
-static const double late_start = 409; /* where a block cannot start beside the previous kernel's */
-static const double pairing = 285;
-static const double copy_launch = 1620;
-static const double redo_launch = 4580;
-static const double join_latency = 2510;
-static const double join_per_sum = 0.0755;
+static const double launch = 1870;
+static const double late_start = 613; /* where a block cannot start beside the previous kernel's */
+static const double pairing = 408;
+static const double copy_launch = 2020;
+static const double redo_launch = 2450;
+static const double join_latency = 2570;
+static const double join_per_sum = 0.149;
 
 /* A step. A busy chip slows its clock to stay within its power. */
-static const double idle_clock = 0.849;
-static const double busy_clock = 0.15;
-static const double instruction_setup = 27.4;
-static const double split_per_line = 5.61; /* of float32 */
-static const double step_latency = 155;
-static const double load_latency = 848;
+static const double idle_clock = 0.991;
+static const double busy_clock = 0.0803;
+static const double instruction_setup = 25.6;
+static const double split_per_line = 4.28; /* of float32 */
+static const double split_latency = 617;
+static const double per_ragged_line = 1.3;
+static const double step_latency = 152;
+static const double load_latency = 1040;
 
 /* Feeding it. A request is for one row of a panel. */
-static const double per_request = 0.902;
-static const double per_l2_request = 2.22;
-static const double per_received_byte = 0.00538;
-static const double multicast_bytes = 3.3; /* as a multiple of other bytes */
-static const double straddling = 1.26;     /* further requests where a row crosses a line of the cache */
-static const double outside = 1.73;        /* requests for a row that lies outside its tensor */
-static const double past_depth = 0.176;    /* and for one that ends past it */
+static const double per_request = 0.876;
+static const double per_box = 35.7;
+static const double per_l2_request = 2.39;
+static const double straddling = 0.91;     /* further requests where a row crosses a line of the cache */
+static const double l2_straddling = 0.205; /* and what more those cost L2 */
+static const double outside = 1.34;        /* requests for a row that lies outside its tensor */
+static const double past_depth = 0.243;    /* and for one that ends past it */
 /* Of a side's requests, the share that reaches L2; and of its bytes, the share that is read from memory
- * twice. It is loaded once for a pair of blocks, or its neighbours ask for it together and the hardware
+ * twice. It is loaded once for two or four blocks, or its neighbours ask for it together and the hardware
  * merges that. */
-static const double paired_requests = 0.455;
-static const double merged_requests = 0.797;
-static const double paired_rereads = 0.0338;
-static const double merged_rereads = 0.196;
-static const double other_rereads = 0.358;
+static const double paired_requests = 0.566;
+static const double fourfold_requests = 0.127;
+static const double merged_requests = 0.798;
+static const double paired_rereads = 0.0384;
+static const double fourfold_rereads = 0.0159;
+static const double merged_rereads = 0.0995;
+static const double other_rereads = 0.478;
 
 /* The epilogue, and what of it shows between units and at the end. */
-static const double epilogue_latency = 515;
-static const double per_instruction = 1.36;
-static const double thread_store_instructions = 2.58;
-static const double per_written_byte = 0.0405;
-static const double shown_by_one_team = 0.604;
-static const double shown_by_two_teams = 0.328;
-static const double team_change = 260;
-static const double shown_beside_memory = 0.293;
+static const double epilogue_latency = 525;
+static const double per_instruction = 1.17;
+static const double thread_store_instructions = 2.71;
+static const double per_written_byte = 0.0332;
+static const double shown_by_one_team = 0.427;
+static const double shown_without_lead = 0.798; /* only a team of two warpgroups has one */
+static const double shown_by_two_teams = 0.269;
+static const double team_change = 269;
+static const double shown_beside_memory = 0.392;
 
 /* Multiples of the time that streaming the bytes once would take. */
-static const double streaming = 0.986;
-static const double sliced = 0.0836;
-static const double narrow_writes = 0.038;
-static const double copying = 1.88;
+static const double streaming = 0.972;
+static const double sliced = 0.0732;
+static const double narrow_writes = 0.0329;
+static const double copying = 1.65;
 
 void tw_hopper_price_job(hopper_job *j) {
     const matmul_search *s = j->search;
@@ -97,7 +102,7 @@ static feeding feed(const hopper_job *j, const tw_config *c, const spread *on) {
     const int *v = c->value, bytes = v[KNOB_DEPTH] * j->held_size;
     const double unused_depth =
         1 - (double)shape->args->depth / (double)(on->units.steps * on->units.slices * v[KNOB_DEPTH]);
-    double asked = 0, received = 0;
+    double asked = 0, boxes = 0;
     feeding f = {0};
     for (int side = 0; side < 2; side++) {
         const int lines = v[KNOB_ROWS + side], halves = side ? shape->halves : 1;
@@ -111,26 +116,25 @@ static feeding feed(const hopper_job *j, const tw_config *c, const spread *on) {
             (tw_matmul_held_along(shape, side)
                  ? requests(lines, bytes, j->skew[side])
                  : requests(v[KNOB_DEPTH] * halves, (lines >> (halves - 1)) * j->held_size, j->skew[side]));
-        const bool reused = on->units.tiles[1 - side] > 1, paired = v[KNOB_SHARE] == MATMUL_SHARE_ROWS + side,
+        const int sharers = tw_matmul_sharers(v, side);
+        const bool reused = on->units.tiles[1 - side] > 1,
                    merged = reused && !v[KNOB_SHARE] && on->units.slices == 1 &&
                             side != tw_matmul_walks_rows(j->search, &on->units);
-        asked += paired ? own / 2 : own;
-        received += inside * lines * bytes * (paired ? multicast_bytes : 1);
-        f.cache += own *
-                   (paired   ? paired_requests
-                    : merged ? merged_requests
-                             : 1) *
-                   per_l2_request * on->busy;
-        if (reused)
-            f.rereads += j->read_cycles[side] * (paired   ? paired_rereads
-                                                 : merged ? merged_rereads
-                                                          : other_rereads);
+        const int way = sharers > 1 ? 1 + sharers / 2 : merged;
+        const double reaching[] = {1, merged_requests, paired_requests, fourfold_requests},
+                     reread[] = {other_rereads, merged_rereads, paired_rereads, fourfold_rereads};
+        const int inner = tw_matmul_held_along(shape, side) ? bytes : (lines >> (halves - 1)) * j->held_size;
+        asked += own;
+        boxes += (inner >> tw_ceil_log2(MATMUL_SPAN(inner))) * halves;
+        f.cache += own * reaching[way] * (1 + l2_straddling * (j->skew[side] % 128 != 0)) * per_l2_request *
+                   on->busy;
+        if (reused) f.rereads += j->read_cycles[side] * reread[way];
     }
     if (v[KNOB_STORE] == STORE_TMA && on->turns > 1)
         asked += requests(v[KNOB_ROWS], v[KNOB_COLUMNS] / shape->halves * TW_SIZE(shape->type[MATMUL_OUT]),
                           shape->out_skew) /
                  on->steps;
-    f.engine = tw_more(asked * per_request, received * per_received_byte);
+    f.engine = tw_more(asked * per_request, boxes * per_box);
     return f;
 }
 
@@ -144,14 +148,23 @@ static double instruction_cycles(const int *v, double busy) {
                    instruction_setup + v[KNOB_COLUMNS] / 4.0);
 }
 
-double tw_hopper_least_cycles(const hopper_job *j, const int *v) {
+static double start_cycles(const hopper_job *j, const int *v) {
+    return launch + j->copy_cycles + (v[KNOB_SHARE] > SHARE_NONE ? pairing : 0);
+}
+
+double tw_hopper_least_cycles(const hopper_job *j, const int *v, bool whole) {
     const matmul_shape *shape = &j->search->shape;
     const matmul_args *args = shape->args;
-    const double tiles = (double)args->matrices * tw_whole((double)args->side[0].lines / v[KNOB_ROWS]) *
-                         tw_whole((double)args->side[1].lines * shape->halves / v[KNOB_COLUMNS]);
-    return launch + j->copy_cycles +
-           tiles / j->search->target->processors * shape->kept *
-               instructions_per_step(j, v, (double)args->depth) * instruction_cycles(v, 0);
+    const int blocks = tw_hopper_blocks(v);
+    const double all = (double)args->matrices * blocks *
+                       tw_whole((double)args->side[0].lines / (v[KNOB_ROWS] * tw_matmul_sharers(v, 1))) *
+                       tw_whole((double)args->side[1].lines * shape->halves /
+                                (v[KNOB_COLUMNS] * tw_matmul_sharers(v, 0))),
+                 waves = all / tw_hopper_processors(j->search->target, blocks),
+                 turns = whole ? tw_whole(waves) : waves;
+    return start_cycles(j, v) + epilogue_latency +
+           turns * shape->kept * instructions_per_step(j, v, (double)args->depth) *
+               instruction_cycles(v, whole ? all / turns / j->search->target->processors : 0);
 }
 
 matmul_price tw_hopper_price(const hopper_job *j, const tw_config *c, int shared_bytes) {
@@ -161,7 +174,7 @@ matmul_price tw_hopper_price(const hopper_job *j, const tw_config *c, int shared
               out_size = TW_SIZE(shape->type[MATMUL_OUT]);
     const bool halved = 2 * shared_bytes < s->target->max_shared, splits = j->planes > 1;
     spread on = {.units = tw_matmul_units(s, c)};
-    const double blocks = (double)on.units.count * (v[KNOB_SHARE] ? 2 : 1);
+    const double blocks = (double)on.units.count * tw_hopper_blocks(v);
     on.waves = blocks / tw_hopper_processors(s->target, tw_hopper_cluster(v));
     /* Clusters that find no room of their own double up, if two blocks fit. */
     on.turns = halved && on.waves > 1 && blocks <= s->target->processors ? 1.4 : tw_whole(on.waves);
@@ -170,9 +183,13 @@ matmul_price tw_hopper_price(const hopper_job *j, const tw_config *c, int shared
 
     const double products = instructions_per_step(j, v, v[KNOB_DEPTH]) * instruction_cycles(v, on.busy) +
                             (splits ? (v[KNOB_ROWS] + v[KNOB_COLUMNS]) * split_per_line : 0);
+    const int ragged_lines = (shape->access[0] != MATMUL_ALIGNED) * v[KNOB_ROWS] +
+                             (shape->access[1] != MATMUL_ALIGNED) * v[KNOB_COLUMNS];
+    const double waiting = step_latency + load_latency / (v[KNOB_STAGES] - 1);
     const feeding f = feed(j, c, &on);
-    const double summing = on.steps * softly_most(products, f.engine, splits ? load_latency : f.cache,
-                                                  step_latency + load_latency / (v[KNOB_STAGES] - 1));
+    const double summing =
+        on.steps * softly_most(products, f.engine,
+                               splits ? split_latency + per_ragged_line * ragged_lines : f.cache, waiting);
 
     const double results = tw_less(v[KNOB_ROWS], (double)shape->args->side[0].lines) * width;
     const double instructions =
@@ -180,19 +197,22 @@ matmul_price tw_hopper_price(const hopper_job *j, const tw_config *c, int shared
     const double epilogue =
         epilogue_latency + instructions * per_instruction + results * out_size * per_written_byte;
     const double turn = summing + (v[KNOB_TEAMS] > 1 ? instructions * shown_by_two_teams + team_change
-                                                     : epilogue * shown_by_one_team);
+                                                     : epilogue * (MATMUL_TEAM_GROUPS(v[KNOB_ROWS], 1) == 2
+                                                                       ? shown_by_one_team
+                                                                       : shown_without_lead));
     const double work = (on.turns - 1) * tw_more(turn, epilogue / 2) + summing;
     const double memory =
         (j->memory_cycles * streaming + f.rereads) * (on.units.slices > 1 ? 1 + sliced : 1) +
         (shape->out_skew % 16 || width * out_size % 512 ? narrow_writes * j->written_cycles : 0);
 
-    const double once = launch + (halved ? 0 : late_start) + (v[KNOB_SHARE] ? pairing : 0) + j->copy_cycles +
-                        (splits ? redo_launch : 0) +
+    const double once = start_cycles(j, v) + (halved ? 0 : late_start) + (splits ? redo_launch : 0) +
                         (v[KNOB_JOIN] == JOIN_CLUSTER ? join_latency + results * shape->halves * join_per_sum
                                                       : tw_matmul_join_cycles(s, &on.units));
     return (matmul_price){.cycles = once + softly_most(work + shown_beside_memory * epilogue, memory, 0, 0) +
                                     (1 - shown_beside_memory) * epilogue,
                           .waves = on.waves,
+                          .shareable = on.turns * (summing - on.steps * tw_more(products, waiting)) +
+                                       f.rereads - pairing,
                           .bound = memory > work                            ? "memory"
                                    : products >= tw_more(f.engine, f.cache) ? "the tensor cores"
                                                                             : "feeding the tensor cores"};

@@ -46,7 +46,7 @@ TW_INLINE void multiply_stage(lane_sums *sums, ring_place p, u32 row, bool adds)
 
 TW_INLINE void release_stage(const matmul_args *args, u32 stage) {
     const u32 lane = tw_thread() % TW_WARP;
-    if (lane <= paired(args) && !JOINS) tw_signal_block(&signals()->empty[stage], lane);
+    if (lane < 1U << cluster_bits(args) && !JOINS) tw_signal_block(&signals()->empty[stage], lane);
     if (lane == 0 && JOINS) tw_signal(&signals()->empty[stage]);
 }
 
@@ -234,7 +234,7 @@ TW_INLINE void open_ring(const matmul_args *args, u32 warp) {
         TW_NO_UNROLL
         for (u32 stage = warp; stage < (u32)args->gpu.stages; stage += WARPS) {
             tw_open_signal(&signals()->full[stage], PLANES > 1 ? 4 : 1);
-            tw_open_signal(&signals()->empty[stage], TEAM_GROUPS * 4 << paired(args));
+            tw_open_signal(&signals()->empty[stage], TEAM_GROUPS * 4 << cluster_bits(args));
         }
         if (warp >= WARPS - 2 && CONSUMER_GROUPS == 2) tw_open_signal(&signals()->turn[warp % 2], 4);
         if (warp == WARPS - 2 && JOINS) {
@@ -243,7 +243,7 @@ TW_INLINE void open_ring(const matmul_args *args, u32 warp) {
         }
     }
     tw_warp_barrier();
-    tw_publish_signals(paired(args) || JOINS);
+    tw_publish_signals(cluster_bits(args) || JOINS);
 }
 
 /* Where the sums need more than an even share of the registers, the producers give theirs up. */
@@ -253,7 +253,7 @@ TW_INLINE void open_ring(const matmul_args *args, u32 warp) {
 #define CONSUMER_REGISTERS                                                                                   \
     ((EVEN_REGISTERS * (THREADS / 128) - PRODUCER_REGISTERS * PRODUCER_GROUPS) / CONSUMER_GROUPS / 8 * 8)
 
-TW_RESIDENT_KERNEL(tw_matmul_hopper_kernel, matmul_args, THREADS) {
+TW_ROOMY_KERNEL(tw_matmul_hopper_kernel, matmul_args, THREADS) {
     /* The shuffle tells the compiler that a warp takes one branch. */
     const u32 warp = tw_shuffle(tw_thread() / TW_WARP, 0);
     open_ring(&args, warp);

@@ -122,7 +122,7 @@ static int tile_lines(const matmul_shape *shape, const tw_config *c, int side) {
 bool tw_matmul_stays_inside(const matmul_shape *shape, const tw_config *c, int side) {
     const int64_t lines = shape->args->side[side].lines;
     const bool along = tw_matmul_held_along(shape, side);
-    if (lines < tile_lines(shape, c, side)) return along && c->value[KNOB_SHARE] != MATMUL_SHARE_ROWS + side;
+    if (lines < tile_lines(shape, c, side)) return along && tw_matmul_sharers(c->value, side) == 1;
     return MATMUL_PLANES(shape->type[MATMUL_A]) == 1 && !shape->banded && !shape->in_place &&
            (along || lines * shape->size % CHUNK == 0);
 }
@@ -161,8 +161,7 @@ void tw_matmul_add_maps(const matmul_search *s, tw_schedule *schedule) {
         args->gpu.copy[side].chunks = 0;
         if (MATMUL_PLANES(type) > 1 ||
             !add_map(shape, side, along ? v[KNOB_DEPTH] : lines,
-                     (along ? lines : v[KNOB_DEPTH]) >> (v[KNOB_SHARE] == MATMUL_SHARE_ROWS + side),
-                     schedule))
+                     (along ? lines : v[KNOB_DEPTH]) / tw_matmul_sharers(v, side), schedule))
             continue;
         blocks += tw_ceil_div(shape->args->gpu.copy[side].chunks, MATMUL_FLAT_THREADS);
         own[side] = along;

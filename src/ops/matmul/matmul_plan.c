@@ -11,10 +11,11 @@ const tw_knob tw_matmul_knobs[] = {
     [KNOB_WARPS_M] = {.name = "warps_m", .range = {1, 32}},
     [KNOB_WARPS_N] = {.name = "warps_n", .range = {1, 32}},
     [KNOB_TEAMS] = {.name = "teams", .numbers = {1, 2}},
-    [KNOB_SHARE] = {.name = "share", .names = {"none", "rows", "columns"}},
+    [KNOB_SHARE] = {.name = "share",
+                    .names = {"none", "rows", "columns", "both", "rows4", "columns4", "rows8", "columns8"}},
     [KNOB_STORE] = {.name = "store", .names = {"threads", "tma"}},
     [KNOB_STAGES] = {.name = "stages", .range = {1, MATMUL_MOST_STAGES}},
-    [KNOB_LANES] = {.name = "lanes", .numbers = {1, 32}},
+    [KNOB_LANES] = {.name = "lanes", .range = {1, MATMUL_FLAT_THREADS}},
     [KNOB_SPLIT] = {.name = "split", .range = {1, 65536}},
     [KNOB_JOIN] = {.name = "join", .names = {"scratch", "cluster"}},
     [KNOB_INDEX] = {.name = "index", .numbers = {32, 64}},
@@ -27,8 +28,10 @@ const tw_knob tw_matmul_knobs[] = {
 };
 
 #define BIT(knob) (1U << KNOB_##knob)
-#define EVERY_KERNEL (BIT(KERNEL) | BIT(STRATEGY) | BIT(SPLIT) | BIT(JOIN) | BIT(INDEX))
-#define TILED (EVERY_KERNEL | BIT(ROWS) | BIT(COLUMNS) | BIT(DEPTH) | BIT(STAGES))
+#define EVERY_KERNEL                                                                                         \
+    (BIT(KERNEL) | BIT(ROWS) | BIT(COLUMNS) | BIT(DEPTH) | BIT(STRATEGY) | BIT(SPLIT) | BIT(JOIN) |          \
+     BIT(INDEX))
+#define TILED (EVERY_KERNEL | BIT(STAGES))
 #define PORTABLE (TILED | BIT(WARPS_M) | BIT(WARPS_N))
 
 static const struct {

@@ -27,7 +27,7 @@ typedef struct block {
 /* Whether a side's tiles go to shared memory with no thread waiting for them. AMD's pass through registers.
  */
 static bool is_copied(const matmul_search *s, int access) {
-    return access == MATMUL_ALIGNED && s->target->generation;
+    return MATMUL_CAN_COPY(access, s->shape.size) && s->target->generation;
 }
 
 /* A multiprocessor has REGISTERS for each 32 lanes of its warps. */
@@ -80,22 +80,23 @@ static int64_t resident_blocks(const matmul_search *s, const block *b) {
 }
 
 /* Cycles, fitted on an H100. */
-static const double launch = 3490;
-static const double per_block = 76.5;
-static const double block_latency = 447;
-static const double per_step = 24;
-static const double step_latency = 280;
-static const double load_latency = 984;
-static const double epilogue_latency = 3.01; /* for each cycle of its instructions */
+static const double launch = 2740;
+static const double per_block = 59.4;
+static const double block_latency = 69.3;
+static const double per_step = 12.5;
+static const double step_latency = 118;
+static const double load_latency = 924;
+static const double epilogue_latency = 6.01; /* for each cycle of its instructions */
 /* For each 128 bytes. */
-static const double per_fragment = 0.839;
-static const double per_fused_fragment = 1.93;
-static const double per_aligned_load = 0.357;
-static const double per_ragged_load = 8.49;
+static const double per_fragment = 0.311;
+static const double per_fused_fragment = 3.86;
+static const double per_aligned_load = 1.07;
+static const double per_ragged_load = 10;
+static const double per_copied_element = 22;
 static const double per_strided_load = 32.7;
 /* The share of a lesser limit that still shows. */
-static const double overlap_in_step = 0.467;
-static const double overlap_in_all = 0.418;
+static const double overlap_in_step = 0.227;
+static const double overlap_in_all = 0.378;
 
 static matmul_price price(const matmul_search *s, const tw_config *c, const block *b) {
     const int *v = c->value;
@@ -109,7 +110,10 @@ static matmul_price price(const matmul_search *s, const tw_config *c, const bloc
     double traffic = (rows * v[KNOB_WARPS_N] + columns * v[KNOB_WARPS_M]) * lines_deep *
                      (!s->instruction ? per_fused_fragment : per_fragment * (shape->size == 2 ? 1 : 2));
     for (int side = 0; side < 2; side++) {
-        const double by_access[] = {per_aligned_load, per_ragged_load, per_strided_load / shape->size};
+        const double by_access[] = {per_aligned_load,
+                                    is_copied(s, MATMUL_RAGGED) ? per_copied_element / shape->size
+                                                                : per_ragged_load,
+                                    per_strided_load / shape->size};
         traffic += v[KNOB_ROWS + side] * lines_deep * by_access[b->access[side]];
     }
     const double step = per_step + tw_more(products, traffic) + overlap_in_step * tw_less(products, traffic);

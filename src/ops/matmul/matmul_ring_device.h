@@ -7,6 +7,7 @@
 #define HELD_SIZE TW_SIZE(MATMUL_PLANE_TYPE(A))
 #define PLANES MATMUL_PLANES(A)
 #define LOADERS 128
+#define COPIED(side) 0
 #define STRIP_COLUMNS (COLUMNS / HALVES)
 
 #include "hopper.h"
@@ -57,29 +58,46 @@ TW_INLINE char *tile_at(ring_place p, int side) {
     return ring() + p.stage * STAGE_BYTES + side * TILE_BYTES(0);
 }
 
-TW_INLINE i32 shared_side(const matmul_args *args) {
-    return PLANES > 1 || JOINS ? MATMUL_SHARE_NONE : args->gpu.share;
+/* The blocks of a cluster take one unit together, a tile each. Those that share side 0 have neighbouring
+ * ranks. */
+TW_INLINE u32 share_bits(const matmul_args *args, int side) {
+    return PLANES > 1 || JOINS ? 0 : (u32)args->gpu.share_bits[side];
 }
 
-/* 1 if blocks come in pairs, which take one unit together and each its half of the side that they do not
- * share. */
-TW_INLINE u32 paired(const matmul_args *args) {
-    return shared_side(args) != MATMUL_SHARE_NONE;
+TW_INLINE u32 cluster_bits(const matmul_args *args) {
+    return share_bits(args, 0) + share_bits(args, 1);
+}
+
+TW_INLINE u32 place_among_sharers(const matmul_args *args, int side) {
+    return tw_block() >> (side ? share_bits(args, 0) : 0) & ((1U << share_bits(args, side)) - 1);
+}
+
+/* A bit for the rank of each; or 0 if this block has the side to itself. */
+TW_INLINE u32 sharers_of(const matmul_args *args, int side) {
+    const u32 width = 1U << share_bits(args, 0), row = (1U << width) - 1,
+              all = (1U << (1U << cluster_bits(args))) - 1;
+    if (!share_bits(args, side)) return 0;
+    return side ? ((width == 1   ? 0xffU
+                    : width == 2 ? 0x55U
+                                 : 0x11U) &
+                   all)
+                      << place_among_sharers(args, 0)
+                : row << place_among_sharers(args, 1) * width;
 }
 
 TW_INLINE tw_index first_unit(const matmul_args *args) {
-    return (tw_index)(tw_block() >> paired(args));
+    return (tw_index)(tw_block() >> cluster_bits(args));
 }
 
 TW_INLINE tw_index unit_pitch(const matmul_args *args) {
-    return (tw_index)(tw_blocks() >> paired(args));
+    return (tw_index)(tw_blocks() >> cluster_bits(args));
 }
 
 TW_INLINE matmul_work locate(const matmul_args *args, tw_index unit) {
-    const int rows = shared_side(args) == MATMUL_SHARE_COLUMNS ? ROWS : 0,
-              columns = shared_side(args) == MATMUL_SHARE_ROWS ? STRIP_COLUMNS : 0;
-    matmul_work w = locate_tile(args, unit, ROWS + rows, STRIP_COLUMNS + columns);
-    w.line[0] = tw_index_min(w.line[0] + (i32)(tw_block() % 2) * rows, args->gpu.last_line[0]);
-    w.line[1] = tw_index_min(w.line[1] + (i32)(tw_block() % 2) * columns, args->gpu.last_line[1]);
+    matmul_work w =
+        locate_tile(args, unit, ROWS << share_bits(args, 1), STRIP_COLUMNS << share_bits(args, 0));
+    w.line[0] = tw_index_min(w.line[0] + (i32)place_among_sharers(args, 1) * ROWS, args->gpu.last_line[0]);
+    w.line[1] =
+        tw_index_min(w.line[1] + (i32)place_among_sharers(args, 0) * STRIP_COLUMNS, args->gpu.last_line[1]);
     return w;
 }

@@ -29,6 +29,7 @@ enum {
 };
 enum { KERNEL_HOPPER, KERNEL_PORTABLE, KERNEL_DOTS };
 enum { STRATEGY_MODEL, STRATEGY_SEEDED };
+enum { SHARE_NONE, SHARES = 8 };
 enum { STORE_THREADS, STORE_TMA };
 enum { JOIN_SCRATCH, JOIN_CLUSTER };
 
@@ -37,6 +38,7 @@ typedef struct matmul_price {
     const char *obstacle;
     double cycles;
     double waves;      /* units for each multiprocessor */
+    double shareable;  /* the cycles that blocks might save by sharing their loads */
     const char *bound; /* what limits it most */
 } matmul_price;
 
@@ -76,6 +78,12 @@ static inline bool tw_matmul_next(const matmul_search *s, tw_config *c, int knob
     return true;
 }
 
+/* The blocks of a cluster that have the same tile of a side. Each loads a part of it for them all. */
+static inline int tw_matmul_sharers(const int *v, int side) {
+    static const int by_share[SHARES][2] = {{1, 1}, {2, 1}, {1, 2}, {2, 2}, {4, 1}, {1, 4}, {4, 2}, {2, 4}};
+    return v[KNOB_SHARE] > SHARE_NONE ? by_share[v[KNOB_SHARE]][side] : 1;
+}
+
 void tw_matmul_consider(matmul_search *s, const tw_config *c, matmul_price price);
 
 /* Each considers its kernel's schedules. */
@@ -100,8 +108,6 @@ typedef struct matmul_units {
     int64_t tiles[2], slices, steps, count;
 } matmul_units;
 
-/* The neighbouring terms that a lane of the dots kernel loads at once. */
-int tw_matmul_run(const matmul_shape *shape, int lanes);
 matmul_units tw_matmul_units(const matmul_search *s, const tw_config *c);
 /* Fills `splits` with the numbers of slices worth trying for `c`, so that `slots` blocks have work. */
 int tw_matmul_splits(const matmul_search *s, const tw_config *c, int64_t slots, int splits[8]);

@@ -11,29 +11,20 @@ static double results(const matmul_args *args) {
     return (double)args->matrices * (double)args->side[0].lines * (double)args->side[1].lines;
 }
 
-int tw_matmul_run(const matmul_shape *shape, int lanes) {
-    for (int side = 0; side < 2; side++)
-        if (!shape->along[side] || shape->access[side] != MATMUL_ALIGNED) return 1;
-    const int run = 16 / shape->size;
-    return shape->args->depth >= (int64_t)lanes * run ? run : 1;
-}
-
-static int step_depth(const matmul_shape *shape, const int *v) {
-    return v[KNOB_KERNEL] == KERNEL_DOTS ? v[KNOB_LANES] * tw_matmul_run(shape, v[KNOB_LANES])
-                                         : v[KNOB_DEPTH];
+static int step_depth(const int *v) {
+    return v[KNOB_DEPTH] * (v[KNOB_KERNEL] == KERNEL_DOTS ? v[KNOB_LANES] : 1);
 }
 
 matmul_units tw_matmul_units(const matmul_search *s, const tw_config *c) {
     const matmul_args *args = s->shape.args;
     const int *v = c->value;
     const bool tiled = v[KNOB_KERNEL] != KERNEL_DOTS;
-    matmul_units u = {.rows = tiled ? v[KNOB_ROWS] << (v[KNOB_SHARE] == MATMUL_SHARE_COLUMNS) : 1,
-                      .columns = tiled ? tw_max(v[KNOB_COLUMNS] >> (s->shape.halves - 1), 1)
-                                             << (v[KNOB_SHARE] == MATMUL_SHARE_ROWS)
-                                       : 1};
+    matmul_units u = {.rows = v[KNOB_ROWS] * tw_matmul_sharers(v, 1),
+                      .columns = tw_max(v[KNOB_COLUMNS] >> (tiled && s->shape.halves == 2), 1) *
+                                 tw_matmul_sharers(v, 0)};
     u.tiles[0] = tw_ceil_div(args->side[0].lines, u.rows);
     u.tiles[1] = tw_ceil_div(args->side[1].lines, u.columns);
-    u.steps = tw_max(tw_ceil_div(args->depth, step_depth(&s->shape, v)), 1);
+    u.steps = tw_max(tw_ceil_div(args->depth, step_depth(v)), 1);
     u.slices = 1;
     if (v[KNOB_SPLIT] > 1) {
         const int64_t all = u.steps;
@@ -83,11 +74,13 @@ double tw_matmul_memory_cycles(const matmul_search *s) {
     return bytes / s->target->processors / s->target->memory_rate;
 }
 
+static const double join_launch = 2790;
+static const double join_rate = 4.44; /* bytes of partial sums written and read, in a cycle */
+
 double tw_matmul_join_cycles(const matmul_search *s, const matmul_units *units) {
-    const double launch = 2400, rate = 5.4; /* bytes of partial sums written and read, in a cycle */
     if (units->slices == 1) return 0;
-    return launch + results(s->shape.args) * s->shape.halves * (double)(units->slices + 2) *
-                        sum_size(&s->shape) / s->target->processors / rate;
+    return join_launch + results(s->shape.args) * s->shape.halves * (double)(units->slices + 2) *
+                             sum_size(&s->shape) / s->target->processors / join_rate;
 }
 
 double tw_matmul_result_cost(const matmul_search *s) {
@@ -131,7 +124,7 @@ void tw_matmul_set_units(const matmul_search *s, tw_schedule *schedule) {
     const matmul_units u = tw_matmul_units(s, &s->best);
     const bool wide = v[KNOB_INDEX] == 64, tiled = v[KNOB_KERNEL] != KERNEL_DOTS;
     args->units = u.count;
-    args->slice_depth = u.steps * step_depth(&s->shape, v);
+    args->slice_depth = u.steps * step_depth(v);
     args->gpu.slices = tw_make_divider(u.slices, wide);
     for (int a = 0; a < args->axes; a++)
         args->axis[a].size = tw_make_divider(args->axis[a].size.size, wide);
@@ -141,10 +134,6 @@ void tw_matmul_set_units(const matmul_search *s, tw_schedule *schedule) {
         args->gpu.group_tiles = tw_make_divider(group * u.tiles[1], wide);
         args->gpu.group_rows = tw_make_divider(group, wide);
         args->gpu.last_group_rows = tw_make_divider(tw_max(u.tiles[0] % group, 1), wide);
-    }
-    if (!tiled || v[KNOB_JOIN] == JOIN_SCRATCH) {
-        args->gpu.rows = tw_make_divider(args->side[0].lines, wide);
-        args->gpu.columns = tw_make_divider(args->side[1].lines, wide);
     }
     if (v[KNOB_JOIN] == JOIN_SCRATCH)
         args->partials_at = tw_matmul_reserve(

@@ -19,9 +19,12 @@ TW_INLINE matmul_sum add_sums(matmul_sum a, matmul_sum b) {
     return A == TW_T_INT8 ? (matmul_sum)((u32)a + (u32)b) : a + b;
 }
 
-/* `sum` plus the product of element `k` of `a` and of `b`, rounded once. */
-TW_INLINE matmul_sum add_product(matmul_sum sum, tw_chunk a, tw_chunk b, int k) {
-    const matmul_sum x = (matmul_sum)tw_unpack(a, k, A), y = (matmul_sum)tw_unpack(b, k, B);
+TW_INLINE matmul_sum factor_in(tw_chunk pack, int index, int type) {
+    return (matmul_sum)tw_unpack(pack, index, type);
+}
+
+/* Rounded once. */
+TW_INLINE matmul_sum add_product(matmul_sum sum, matmul_sum x, matmul_sum y) {
     if (A == TW_T_INT8) return add_sums(sum, x * y);
     return (matmul_sum)(A == TW_T_FLOAT64 ? fma((double)x, (double)y, (double)sum)
                                           : fmaf((float)x, (float)y, (float)sum));
