@@ -203,18 +203,21 @@ static tw_status plan_gpu(const tw_problem *problem, const tw_target *target, ba
     for (int a = 0; a < args->axes; a++)
         args->axis[a].size = tw_make_divider(args->axis[a].size.size, wide);
 
-    /* A partly written sector is slow, but a load holds its warp up: masking wins where edges are few, and
-     * where one wave does it all and a chunk takes at most two stores. Where rows are long, taking them from
-     * both ends keeps the stores coming while the short ones are skipped. */
+    /* A partly written sector is slow, but a load holds its warp up: masking wins where edges are few, where
+     * rows fill no sector, and where one wave does it all and a chunk takes at most two stores. Where rows
+     * are long, taking them from both ends keeps the stores coming while the short ones are skipped. */
     const bool long_rows = in_place && rows->bytes >= LONG_ROW,
                few_edges = flat ? long_rows && rows->bytes % SECTOR == 0 : rows->bytes >= LONG_ROW / 2,
-               masks = few_edges || (rows->size >= CHUNK / 2 && args->work <= tw_resident_threads(target));
+               slivers = !flat && rows->bytes < SECTOR,
+               masks = few_edges || slivers ||
+                       (rows->size >= CHUNK / 2 && args->work <= tw_resident_threads(target));
     if (in_place && tw_choose(schedule, KNOB_EDGE, masks ? EDGE_MASKED : EDGE_BLEND) == EDGE_MASKED)
         load = BAND_LOAD_NONE;
     args->folded = long_rows;
 
-    const int items = tw_choose(schedule, KNOB_ITEMS,
-                                items_by_rule(target, args->work, wide, long_rows || (in_place && !flat)));
+    const int items =
+        tw_choose(schedule, KNOB_ITEMS,
+                  items_by_rule(target, args->work, wide, long_rows || (in_place && !flat && !slivers)));
     const int threads = tw_choose(schedule, KNOB_THREADS, 256);
     args->work_per_task = (int64_t)threads * items;
     args->tasks = tw_ceil_div(args->work, args->work_per_task);

@@ -53,12 +53,13 @@ typedef struct map_args {
     i32 axes;
     union {
         struct {
-            i64 first_wave;
+            i64 first_wave, ends_task;
             i32 lead; /* packs start this many elements before the first, which aligns them in `out` */
         } gpu;
         struct {
             i64 patches_per_task;
             i32 patch[2];
+            i8 inner_axes; /* after axis 0, but walked before it */
             i8 op, common, direct, type[MAP_OPERANDS], transposed[MAP_OPERANDS];
         } cpu;
     };

@@ -48,6 +48,10 @@ TW_INLINE tw_number element_of(const char *data, int type, i64 n) {
 
 TW_INLINE void apply_run(form f, row r, i64 first, int count, char *to) {
     const i64 size = TW_SIZE(f.type);
+#if COMPUTE == TW_T_INT32
+    if (size < 4)
+        r.number = size == 1 ? (u8)r.number : (u16)r.number; /* so that the compiler keeps the lanes narrow */
+#endif
 #if defined(__F16C__) && COMPUTE == TW_T_FLOAT32
     if (f.type == TW_T_FLOAT16 && count > 1) {
         enum { RUN = TW_VECTOR_BYTES / sizeof(float) };
@@ -152,8 +156,12 @@ static void apply_in_buffers(const map_args *args, const tw_patch *p) {
     tw_number *results = direct ? (tw_number *)p[MAP_OUT].data : buffers[MAP_OUT].numbers;
     tw_patch dense[MAP_OPERANDS] = {{(char *)results, COMPUTE, count, 1, 1, 0}};
     for (int slot = MAP_A; slot <= MAP_B; slot++) {
-        char *numbers = (char *)read_input(args, slot, p[slot], &buffers[slot], &spare);
-        dense[slot] = (tw_patch){numbers, numbers ? COMPUTE : MAP_NUMBER, count, numbers != NULL, 1, 0};
+        /* One input may be a single element. */
+        const bool fixed = !p[slot].step && (p[slot].rows == 1 || !p[slot].row_step) &&
+                           (slot == MAP_A ? p[MAP_B].type != MAP_NUMBER : dense[MAP_A].step);
+        const tw_patch own = fixed ? (tw_patch){p[slot].data, p[slot].type, 1, 0, 1, 0} : p[slot];
+        char *numbers = (char *)read_input(args, slot, own, &buffers[slot], &spare);
+        dense[slot] = (tw_patch){numbers, numbers ? COMPUTE : MAP_NUMBER, count, numbers && !fixed, 1, 0};
     }
     apply(args, dense);
     if (!direct)
@@ -178,15 +186,21 @@ static void run_patch(const map_args *args, const i64 *index) {
     (args->cpu.direct ? apply : apply_in_buffers)(args, p);
 }
 
+/* The axis that is `n`th fastest. */
+TW_INLINE int walked(const map_args *args, int n) {
+    return n < args->cpu.inner_axes ? n + 1 : n == args->cpu.inner_axes ? 0 : n;
+}
+
 void TW_FOR_NUMBER(tw_map_cpu)(const void *opaque, int64_t task) {
     const map_args *args = opaque;
     i64 index[MAP_MAX_AXES] = {0}, rest = task * args->cpu.patches_per_task;
     const i64 patches = tw_min(args->cpu.patches_per_task, args->tasks - rest);
-    for (int a = 0; rest; rest /= args->axis[a++].size.size)
-        index[a] = rest % args->axis[a].size.size;
+    for (int n = 0; rest; rest /= args->axis[walked(args, n++)].size.size)
+        index[walked(args, n)] = rest % args->axis[walked(args, n)].size.size;
     for (i64 patch = 0; patch < patches; patch++) {
         run_patch(args, index);
-        for (int a = 0; a < args->axes && ++index[a] == args->axis[a].size.size; a++)
-            index[a] = 0;
+        for (int n = 0; n < args->axes && ++index[walked(args, n)] == args->axis[walked(args, n)].size.size;
+             n++)
+            index[walked(args, n)] = 0;
     }
 }

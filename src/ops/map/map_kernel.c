@@ -1,7 +1,7 @@
 /* The map kernel. A thread takes ITEMS packs of VECTOR elements, consecutive in the order of out's axes.
  *
  * - It reads its elements of both inputs before it writes them, so `out` may be either input.
- * - A pack that overhangs either end is done one element at a time, and nothing outside a tensor is read.
+ * - A pack that overhangs either end is left to a task of its own, and nothing outside a tensor is read.
  *
  * OP, COMPUTE                 the operation and its arithmetic
  * OUT, A, B, COMMON           the operands' types, and the one that the operation is defined in
@@ -99,18 +99,26 @@ TW_INLINE tw_chunk load(const map_args *args, int slot, int type, int access, tw
     return pack;
 }
 
-TW_INLINE void one_by_one(const map_args *args, tw_index begin, tw_index end) {
-    TW_NO_UNROLL
-    for (; begin < end; begin++) {
-        const place p = locate(args, begin);
-        tw_chunk a = {{0, 0, 0, 0}}, b = a;
-        if (A != MAP_NUMBER) tw_load_element(&a, 0, address_of(args, MAP_A, A, p.offset[MAP_A]), A);
-        if (B != MAP_NUMBER) tw_load_element(&b, 0, address_of(args, MAP_B, B, p.offset[MAP_B]), B);
-        tw_store_element(address_of(args, MAP_OUT, OUT, p.offset[MAP_OUT]), apply(args, a, b, 1), 0, OUT);
-    }
+/* A thread takes one element from before the first whole pack, or from after the last. */
+TW_INLINE void run_ends(const map_args *args) {
+    const tw_index count = (tw_index)args->count, own = (tw_index)(tw_thread() % VECTOR),
+                   head = -args->gpu.lead & (VECTOR - 1),
+                   tail = tw_index_max(((count + args->gpu.lead) & -VECTOR) - args->gpu.lead, head),
+                   index = tw_thread() < VECTOR ? own : tail + own;
+    tw_await_stream();
+    if (tw_thread() >= 2 * VECTOR || index >= count || (tw_thread() < VECTOR && own >= head)) return;
+    const place p = locate(args, index);
+    tw_chunk a = {{0, 0, 0, 0}}, b = a;
+    if (A != MAP_NUMBER) tw_load_element(&a, 0, address_of(args, MAP_A, A, p.offset[MAP_A]), A);
+    if (B != MAP_NUMBER) tw_load_element(&b, 0, address_of(args, MAP_B, B, p.offset[MAP_B]), B);
+    tw_store_element(address_of(args, MAP_OUT, OUT, p.offset[MAP_OUT]), apply(args, a, b, 1), 0, OUT);
 }
 
 TW_INLINE void run_task(const map_args *args, tw_index task) {
+    if (VECTOR > 1 && task == (tw_index)args->gpu.ends_task) {
+        run_ends(args);
+        return;
+    }
     const tw_index count = (tw_index)args->count, step = (tw_index)tw_threads() * VECTOR;
     const tw_index start = task * step * ITEMS + (tw_index)tw_thread() * VECTOR - args->gpu.lead;
     const tw_chunk zeros = {{0, 0, 0, 0}};
@@ -137,8 +145,6 @@ TW_INLINE void run_task(const map_args *args, tw_index task) {
         if (first >= 0 && first + VECTOR <= count)
             move_in_row(args, MAP_OUT, OUT, OUT_ACCESS,
                         OUT_ACCESS <= MAP_SHIFTED ? first : places[item].offset[MAP_OUT], &result, true);
-        else if (VECTOR > 1)
-            one_by_one(args, tw_index_max(first, 0), tw_index_min(first + VECTOR, count));
     }
 }
 

@@ -121,13 +121,29 @@ static bool has_plain_rows(const nest *n) {
            (n->axes.count == 1 || n->axes.axis[0].size >= MAP_CPU_RUN);
 }
 
+/* Where the fastest axes are too short to fill a patch between them, the long one after them becomes the
+ * first. Returns how many there are, and their elements in `*volume`. */
+static int bring_long_first(nest *n, int64_t *volume) {
+    enum { FEW = 48, LONG = 64 };
+    tw_axis *axis = n->axes.axis;
+    int inner = 0;
+    for (*volume = 1; inner < n->axes.count && *volume * axis[inner].size <= FEW; inner++)
+        *volume *= axis[inner].size;
+    if (inner < 2 || inner == n->axes.count || axis[inner].size < LONG) return 0;
+    const tw_axis moved = axis[inner];
+    memmove(axis + 1, axis, sizeof *axis * (size_t)inner);
+    axis[0] = moved;
+    return inner;
+}
+
 static tw_status plan_cpu(nest *n, const tw_target *target, tw_schedule *schedule) {
     static const tw_cpu_task tasks[] = {TW_EACH_BUILD(tw_map_cpu)};
     tw_isa isa;
     TW_TRY(tw_choose_isa(schedule, target, &isa));
     map_args *args = n->args;
     enum { TURNED_SIDE = 64 };
-    const int crossing = crossing_axis(n);
+    int64_t volume = 1;
+    const int inner = bring_long_first(n, &volume), crossing = inner ? 0 : crossing_axis(n);
     const bool direct = !crossing && has_plain_rows(n);
     /* Buffers that are only passed through stay smaller, so that all of them fit L1. */
     const int size = direct ? n->widest : (int)tw_max(n->widest, TW_SIZE(n->compute)),
@@ -136,8 +152,10 @@ static tw_status plan_cpu(nest *n, const tw_target *target, tw_schedule *schedul
     if (crossing) bring_second(n, crossing);
     args->cpu.patch[0] = (i32)tw_min(
         n->axes.axis[0].size, crossing ? tw_max(TURNED_SIDE, elements / n->axes.axis[1].size) : elements);
+    if (inner) args->cpu.patch[0] = (i32)tw_min(args->cpu.patch[0], MAP_CPU_BYTES / (volume * size));
+    args->cpu.inner_axes = (i8)inner;
     /* An operand of the arithmetic's type needs no buffer if its patch is one row. */
-    const bool one_row = n->axes.count == 1 || (!direct && !crossing && args->cpu.patch[0] >= 128);
+    const bool one_row = n->axes.count == 1 || inner || (!direct && !crossing && args->cpu.patch[0] >= 128);
     args->cpu.patch[1] = one_row ? 1 : elements / args->cpu.patch[0];
     args->tasks = set_axes(n, 2, args->cpu.patch[0], args->cpu.patch[1]);
     args->cpu.patches_per_task = tw_items_per_task(schedule, target, args->tasks, args->count * size * 2);
@@ -182,10 +200,14 @@ static int access_in_row(const nest *n, int slot) {
                                                              : MAP_SPLAT;
 }
 
+static bool gathers(const nest *n) {
+    return n->access[MAP_A] == MAP_GATHER || n->access[MAP_B] == MAP_GATHER;
+}
+
 /* A dense `out` is stored in whole aligned packs whatever its shape. */
-static void choose_packs(nest *n) {
+static void choose_packs(nest *n, int64_t longest) {
     const bool flat = is_flat(n, MAP_OUT);
-    n->vector = CHUNK / n->widest;
+    n->vector = (int)tw_min(CHUNK / n->widest, longest);
     while (!flat && n->vector > 1 && !has_packs(n, MAP_OUT, 0, n->vector))
         n->vector /= 2;
     const int lead = n->args->gpu.lead =
@@ -200,7 +222,21 @@ static void choose_packs(nest *n) {
         else
             n->access[slot] = access_in_row(n, slot);
     }
-    n->ragged &= n->access[MAP_A] == MAP_GATHER || n->access[MAP_B] == MAP_GATHER;
+    n->ragged &= gathers(n);
+}
+
+/* Shorter packs serve where a thread has much to do for each element while the chip has threads to spare; and
+ * where they bring a warp's gathers into fewer lines of the cache. */
+static int64_t longest_pack(const nest *n, const tw_target *target) {
+    const int64_t count = n->args->count, threads = tw_resident_threads(target);
+    int64_t longest = CHUNK;
+    if (gathers(n) || n->access[MAP_A] == MAP_SHIFTED || n->access[MAP_B] == MAP_SHIFTED || n->op == MAP_DIV)
+        longest = 2 * count <= threads ? 1 : count <= 4 * threads ? 4 : CHUNK;
+    for (int slot = MAP_A; slot <= MAP_B && n->axes.axis[0].size >= 32; slot++) {
+        const int64_t step = tw_abs(n->axes.axis[0].stride[slot]);
+        if (n->access[slot] == MAP_GATHER && step > 4) longest = tw_min(longest, 2);
+    }
+    return longest;
 }
 
 /* Returns the tile's side, and its shared memory in `*bytes`. */
@@ -229,12 +265,15 @@ static tw_status plan_gpu(nest *n, const tw_target *target, tw_schedule *schedul
     const int crossing = crossing_axis(n);
     int threads = MAP_TILE_THREADS, items = 1, shared_bytes = 0;
     if (crossing && tw_choose(schedule, KNOB_WALK,
-                              tw_min(n->axes.axis[0].size, n->axes.axis[crossing].size) >= LEAST_SIDE)) {
+                              tw_min(n->axes.axis[0].size, n->axes.axis[crossing].size) >= LEAST_SIDE &&
+                                  2 * args->count > tw_resident_threads(target))) {
         bring_second(n, crossing);
         const int side = choose_tiles(n, &shared_bytes);
         args->tasks = set_axes(n, 2, side, side);
     } else {
-        choose_packs(n);
+        choose_packs(n, CHUNK);
+        const int64_t longest = longest_pack(n, target);
+        if (longest < n->vector) choose_packs(n, longest);
         set_axes(n, 1, 1, 1);
         /* One chunk from each of two streams keeps memory busy. A thread with less to load takes more packs.
          */
@@ -243,12 +282,15 @@ static tw_status plan_gpu(nest *n, const tw_target *target, tw_schedule *schedul
             if (n->type[slot] != MAP_NUMBER && n->problem->operand[slot].count == args->count)
                 loaded += n->vector * TW_SIZE(n->type[slot]);
         const int64_t packs = (args->count + args->gpu.lead + n->vector - 1) >> tw_ceil_log2(n->vector);
-        items = tw_choose(schedule, KNOB_ITEMS,
-                          packs <= tw_resident_threads(target) || loaded > CHUNK ? 1
-                          : loaded == CHUNK                                      ? 2
-                                                                                 : 4);
+        items = tw_choose(
+            schedule, KNOB_ITEMS,
+            packs <= tw_resident_threads(target) || loaded > CHUNK || (n->ragged && n->vector > 2) ? 1
+            : loaded == CHUNK                                                                      ? 2
+                                                                                                   : 4);
         threads = tw_choose(schedule, KNOB_THREADS, 256);
         args->tasks = tw_ceil_div(packs, (int64_t)threads * items);
+        args->gpu.ends_task = args->tasks;
+        args->tasks += ((args->count | args->gpu.lead) & (n->vector - 1)) != 0;
     }
     for (int a = 0; a + 1 < args->axes; a++)
         args->axis[a].size = tw_make_divider(args->axis[a].size.size, wide);

@@ -20,6 +20,13 @@ tw_status tw_scan_plan_cpu(const tw_problem *problem, const tw_target *target, t
     TW_TRY(tw_choose_isa(schedule, target, &isa));
     scan_args *args = tw_scan_lines(problem, target, &lines, schedule);
     args->cpu.op = lines.op;
+    /* Lines that run backwards are taken from the last, so that memory is walked in one direction. */
+    for (int a = 0; a < lines.others.count && !lines.across && args->stride[SCAN_OUT] < 0; a++)
+        for (int slot = 0; slot < SCAN_OPERANDS; slot++) {
+            schedule->origin[slot] +=
+                (args->axis[a].size.size - 1) * args->axis[a].stride[slot] * TW_SIZE(lines.type[slot]);
+            args->axis[a].stride[slot] *= -1;
+        }
     memcpy(args->cpu.type, lines.type, sizeof lines.type);
 
     const int64_t size = TW_SIZE(lines.type[SCAN_OUT]), count = tw_axes_volume(&lines.others),

@@ -68,6 +68,33 @@ static wish size_by_rule(const shape *s) {
     return w;
 }
 
+/* An element's instructions, beside a sum's. */
+static int64_t effort(const shape *s) {
+    const int wide = s->lines.compute == TW_T_FLOAT64;
+    if (s->lines.op == SCAN_LOG_SUM) return wide ? 48 : 6;
+    return is_costly(s) || SCAN_HAS_INDEX(s->lines.op) ? 4 << wide : 1;
+}
+
+/* Where the chip has idle threads, time is one thread's instructions in a row. So runs are shortened, as far
+ * as that saves more than the link that it takes. */
+static wish spread(const shape *s, wish w) {
+    enum { CLUSTER_EFFORT = 20, LOOK_BACK_EFFORT = 160 };
+    const int64_t weight = effort(s) * s->vector, cluster = s->target->max_cluster, lanes = 256 / s->width;
+    const int64_t threads = (int64_t)s->target->processors * 256;
+    const int64_t least =
+        tw_max(tw_ceil_pow2(tw_ceil_div(s->count * s->steps, threads)), s->vector > 1 ? 1 : 2);
+    if (least >= w.packs && w.threads < 256) return w;
+    const int64_t run = tw_ceil_div(s->steps, lanes), part = tw_ceil_div(run, cluster);
+    int64_t packs = tw_max(tw_ceil_pow2(run + (s->staged && run > 2)), least);
+    const int64_t in_cluster = tw_max(tw_ceil_pow2(part + (s->staged && part > 2)), least);
+    if ((packs - in_cluster) * weight > CLUSTER_EFFORT) packs = in_cluster;
+    if (weight > s->vector && (packs - least) * weight > LOOK_BACK_EFFORT)
+        packs = tw_max(least, 8 / s->vector);
+    if (packs > w.packs) return w;
+    const int64_t reach = (packs - (s->staged && packs > 2)) * lanes / 2 * (run > packs ? cluster : 1);
+    return (wish){s->steps <= reach && s->count * s->steps <= packs * threads ? 128 : 256, packs};
+}
+
 /* Wide strips suit memory, but narrow ones that fill the chip with no link are faster still. */
 static int64_t width_by_rule(const shape *s, int64_t side_by_side) {
     const int64_t widest = tw_min(side_by_side, tw_min(32, 2 * CACHE_LINE / pack_bytes(s)));
@@ -89,7 +116,7 @@ static tw_status choose_tile(shape *s, int64_t most_width, int least_threads) {
         tw_choose(schedule, KNOB_ALGORITHM,
                   s->staged || s->parked ||
                       (!s->along && s->width * pack_bytes(s) >= SECTOR && !neighbours_share)) == WARP_SCAN;
-    const wish w = size_by_rule(s);
+    const wish w = defaults_for(s->target)->generation ? spread(s, size_by_rule(s)) : size_by_rule(s);
     const int items = tw_choose(schedule, KNOB_ITEMS, tw_min(w.packs * s->vector, 128));
     s->packs = items / s->vector;
     if (s->packs < 1 || s->packs > most_packs(s))
