@@ -63,15 +63,12 @@ bool aten_matmul_is_faster(const tw_tensor *a, const tw_tensor *b, const tw_tens
 #endif
         return a->dtype == TW_FLOAT32 && side >= 1024 && depth >= 1024;
     }
+    if (side < 16 && (a->dtype == TW_FLOAT32 || element_count(result) >= 64 * rows * columns)) return true;
     if (a->dtype == TW_FLOAT64) return false;
     const uintptr_t inputs = row_addresses(a) | row_addresses(b);
     /* cuBLAS leaves its fast kernels where any row is not aligned to 16 bytes. Rows that are, but that
-     * straddle lines of the cache, slow ours. */
+     * straddle lines of the cache, slow some of our large products. */
     const bool odd = (inputs | row_addresses(result)) % 16, on_lines = inputs % LINE == 0;
-    /* A thin float32 product fills no tile, and only one that reads both inputs along the depth needs none.
-     */
-    if (a->dtype == TW_FLOAT32 && side < 16 && bytes_of(a) + bytes_of(b) > 1 << 20)
-        return side == 1 && on_lines && a->strides[a->rank - 1] == 1 && b->strides[b->rank - 2] == 1;
     if (a->dtype == TW_FLOAT32) return on_lines || (side >= 128 && depth >= 64);
-    return odd ? side >= 16 && depth >= 64 : on_lines || bytes_of(a) + bytes_of(b) <= 2 << 20;
+    return odd ? side >= 16 && depth >= 64 : on_lines || side < 128 || bytes_of(a) + bytes_of(b) <= 2 << 20;
 }

@@ -74,24 +74,24 @@ static double pieces_touched(warp_shape w, const int64_t steps[4], double piece)
 }
 
 /* Cycles, fitted on an H100. */
-static const double launch = 1870;
-static const double per_warp = 44;
-static const double per_product = 0.119;
-static const double per_conversion = 0.285;
-static const double per_load = 1;
-static const double per_line = 0.383;
-static const double per_sector = 0.769;
-static const double per_shuffle = 1.3;
-static const double per_result = 0.874;
-static const double per_reread_byte = 0.00105;
+static const double launch = 1720;
+static const double per_warp = 45.6;
+static const double per_product = 0.0961;
+static const double per_conversion = 0.287;
+static const double per_load = 0.883;
+static const double per_line = 0.368;
+static const double per_sector = 0.785;
+static const double per_shuffle = 1.04;
+static const double per_result = 0.994;
+static const double per_reread_byte = 0.00247;
 /* One thread's waits. */
-static const double batch_latency = 208;
-static const double line_latency = 3.16;
-static const double instruction_latency = 5.07;
-static const double round_latency = 129;
-static const double streaming = 0.844;
+static const double batch_latency = 251;
+static const double line_latency = 4.02;
+static const double instruction_latency = 5.68;
+static const double round_latency = 150;
+static const double streaming = 0.839;
 /* The share of a lesser limit that still shows. */
-static const double overlap = 0.753;
+static const double overlap = 0.76;
 
 static matmul_price price(const matmul_search *s, const tw_config *c, const loading *l) {
     const matmul_shape *shape = &s->shape;

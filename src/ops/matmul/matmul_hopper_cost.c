@@ -4,59 +4,62 @@
 #include <math.h>
 
 /* Cycles, once for a call. */
-static const double launch = 1870;
-static const double late_start = 613; /* where a block cannot start beside the previous kernel's */
-static const double pairing = 408;
-static const double copy_launch = 2020;
-static const double redo_launch = 2450;
-static const double join_latency = 2570;
-static const double join_per_sum = 0.149;
+static const double launch = 1560;
+static const double late_start = 576; /* where a block cannot start beside the previous kernel's */
+static const double pairing = 402;
+static const double copy_launch = 2040;
+static const double redo_launch = 2060;
+static const double join_latency = 2500;
+static const double join_per_sum = 0.148;
 
 /* A step. A busy chip slows its clock to stay within its power. */
-static const double idle_clock = 0.991;
-static const double busy_clock = 0.0803;
-static const double instruction_setup = 25.6;
-static const double split_per_line = 4.28; /* of float32 */
-static const double split_latency = 617;
-static const double per_ragged_line = 1.3;
-static const double step_latency = 152;
-static const double load_latency = 1040;
+static const double idle_clock = 0.976;
+static const double busy_clock = 0.036;
+static const double instruction_setup = 24.3;
+static const double per_third_group = 0.0266; /* of the products, in a team of three warpgroups */
+static const double per_turned_side = 0.0168;
+static const double split_per_line = 4.84; /* of float32 */
+static const double split_latency = 777;
+static const double per_ragged_line = 1.45;
+static const double step_latency = 141;
+static const double shared_latency = 558; /* more, as a stage then waits for the slowest block */
+static const double load_latency = 953;
 
 /* Feeding it. A request is for one row of a panel. */
-static const double per_request = 0.876;
-static const double per_box = 35.7;
-static const double per_l2_request = 2.39;
-static const double straddling = 0.91;     /* further requests where a row crosses a line of the cache */
-static const double l2_straddling = 0.205; /* and what more those cost L2 */
-static const double outside = 1.34;        /* requests for a row that lies outside its tensor */
-static const double past_depth = 0.243;    /* and for one that ends past it */
+static const double per_request = 0.771;
+static const double per_box = 37.1;
+static const double per_l2_request = 2.42;
+static const double straddling = 0.773;    /* further requests where a row crosses a line of the cache */
+static const double l2_straddling = 0.197; /* and what more those cost L2 */
+static const double outside = 1.32;        /* requests for a row that lies outside its tensor */
+static const double past_depth = 1.39;     /* and for one that ends past it */
 /* Of a side's requests, the share that reaches L2; and of its bytes, the share that is read from memory
  * twice. It is loaded once for two or four blocks, or its neighbours ask for it together and the hardware
  * merges that. */
-static const double paired_requests = 0.566;
-static const double fourfold_requests = 0.127;
-static const double merged_requests = 0.798;
-static const double paired_rereads = 0.0384;
-static const double fourfold_rereads = 0.0159;
-static const double merged_rereads = 0.0995;
-static const double other_rereads = 0.478;
+static const double paired_requests = 0.528;
+static const double fourfold_requests = 0.0939;
+static const double merged_requests = 0.863;
+static const double paired_rereads = 0.062;
+static const double fourfold_rereads = 0.0147;
+static const double merged_rereads = 0.0812;
+static const double other_rereads = 0.583;
 
 /* The epilogue, and what of it shows between units and at the end. */
-static const double epilogue_latency = 525;
-static const double per_instruction = 1.17;
-static const double thread_store_instructions = 2.71;
-static const double per_written_byte = 0.0332;
-static const double shown_by_one_team = 0.427;
-static const double shown_without_lead = 0.798; /* only a team of two warpgroups has one */
-static const double shown_by_two_teams = 0.269;
-static const double team_change = 269;
-static const double shown_beside_memory = 0.392;
+static const double epilogue_latency = 796;
+static const double per_instruction = 0.968;
+static const double thread_store_instructions = 2.86;
+static const double per_written_byte = 0.0514;
+static const double shown_by_one_team = 0.483;
+static const double shown_without_lead = 0.71; /* only a team of two warpgroups has one */
+static const double shown_by_two_teams = 0.48;
+static const double team_change = 492;
+static const double shown_beside_memory = 0.27;
 
 /* Multiples of the time that streaming the bytes once would take. */
-static const double streaming = 0.972;
-static const double sliced = 0.0732;
-static const double narrow_writes = 0.0329;
-static const double copying = 1.65;
+static const double streaming = 0.958;
+static const double sliced = 0.0616;
+static const double narrow_writes = 0.0718;
+static const double copying = 1.54;
 
 void tw_hopper_price_job(hopper_job *j) {
     const matmul_search *s = j->search;
@@ -181,11 +184,15 @@ matmul_price tw_hopper_price(const hopper_job *j, const tw_config *c, int shared
     on.steps = (double)on.units.steps * shape->kept;
     on.busy = blocks / s->target->processors / on.turns;
 
-    const double products = instructions_per_step(j, v, v[KNOB_DEPTH]) * instruction_cycles(v, on.busy) +
-                            (splits ? (v[KNOB_ROWS] + v[KNOB_COLUMNS]) * split_per_line : 0);
+    const double products =
+        instructions_per_step(j, v, v[KNOB_DEPTH]) * instruction_cycles(v, on.busy) *
+            (1 + per_third_group * (MATMUL_TEAM_GROUPS(v[KNOB_ROWS], v[KNOB_TEAMS]) == 3) +
+             per_turned_side * (!shape->along[0] + !shape->along[1])) +
+        (splits ? (v[KNOB_ROWS] + v[KNOB_COLUMNS]) * split_per_line : 0);
     const int ragged_lines = (shape->access[0] != MATMUL_ALIGNED) * v[KNOB_ROWS] +
                              (shape->access[1] != MATMUL_ALIGNED) * v[KNOB_COLUMNS];
-    const double waiting = step_latency + load_latency / (v[KNOB_STAGES] - 1);
+    const double waiting =
+        step_latency + (load_latency + (v[KNOB_SHARE] ? shared_latency : 0)) / (v[KNOB_STAGES] - 1);
     const feeding f = feed(j, c, &on);
     const double summing =
         on.steps * softly_most(products, f.engine,

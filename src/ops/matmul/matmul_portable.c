@@ -80,23 +80,25 @@ static int64_t resident_blocks(const matmul_search *s, const block *b) {
 }
 
 /* Cycles, fitted on an H100. */
-static const double launch = 2740;
-static const double per_block = 59.4;
-static const double block_latency = 69.3;
-static const double per_step = 12.5;
-static const double step_latency = 118;
-static const double load_latency = 924;
-static const double epilogue_latency = 6.01; /* for each cycle of its instructions */
+static const double launch = 2570;
+static const double per_block = 139;
+static const double block_latency = 42.3;
+static const double per_step = 9.36;
+static const double step_latency = 14.2;
+static const double load_latency = 1360;
+static const double epilogue_latency = 12.2; /* for each cycle of its instructions */
+static const double uneven = 0.295;
 /* For each 128 bytes. */
-static const double per_fragment = 0.311;
-static const double per_fused_fragment = 3.86;
-static const double per_aligned_load = 1.07;
-static const double per_ragged_load = 10;
-static const double per_copied_element = 22;
+static const double per_fragment = 1.28;
+static const double per_other_fragment = 0.713; /* without ldmatrix */
+static const double per_fused_fragment = 4.29;
+static const double per_aligned_load = 0.973;
+static const double per_ragged_load = 7.84;
+static const double per_copied_element = 20.7;
 static const double per_strided_load = 32.7;
 /* The share of a lesser limit that still shows. */
-static const double overlap_in_step = 0.227;
-static const double overlap_in_all = 0.378;
+static const double overlap_in_step = 0.177;
+static const double overlap_in_all = 0.289;
 
 static matmul_price price(const matmul_search *s, const tw_config *c, const block *b) {
     const int *v = c->value;
@@ -108,7 +110,9 @@ static matmul_price price(const matmul_search *s, const tw_config *c, const bloc
                  steps = (double)u.steps * shape->kept;
     const double products = rows * columns * v[KNOB_DEPTH] / instruction_of(s).rate;
     double traffic = (rows * v[KNOB_WARPS_N] + columns * v[KNOB_WARPS_M]) * lines_deep *
-                     (!s->instruction ? per_fused_fragment : per_fragment * (shape->size == 2 ? 1 : 2));
+                     (!s->instruction    ? per_fused_fragment
+                      : shape->size == 2 ? per_fragment
+                                         : per_other_fragment);
     for (int side = 0; side < 2; side++) {
         const double by_access[] = {per_aligned_load,
                                     is_copied(s, MATMUL_RAGGED) ? per_copied_element / shape->size
@@ -118,7 +122,11 @@ static matmul_price price(const matmul_search *s, const tw_config *c, const bloc
     }
     const double step = per_step + tw_more(products, traffic) + overlap_in_step * tw_less(products, traffic);
     const double epilogue = rows * columns / shape->halves * tw_matmul_result_cost(s) / 128;
-    const double busy = share * (per_block + steps * step + epilogue), memory = tw_matmul_memory_cycles(s);
+    /* Blocks that start beside the previous kernel's are not dealt out evenly. */
+    const double crowding =
+        share < (double)resident_blocks(s, b) && waves > 0.5 ? uneven * (waves + 1 - share) : 0;
+    const double busy = (share + crowding) * (per_block + steps * step + epilogue),
+                 memory = tw_matmul_memory_cycles(s);
 
     /* One block by itself waits at barriers, and for memory unless its loads run ahead. */
     const int ahead =
@@ -147,7 +155,10 @@ void tw_matmul_consider_portable(matmul_search *s, tw_config *c) {
     const bool copied = is_copied(s, s->shape.access[0]) && is_copied(s, s->shape.access[1]);
     tw_matmul_set(s, c, KNOB_STAGES,
                   tw_clamp(s->target->max_shared / 2 / stage_bytes,
-                           2 * stage_bytes > s->target->max_shared ? 1 : 2, copied ? 4 : 2));
+                           2 * stage_bytes > s->target->max_shared ? 1 : 2,
+                           !copied                               ? 2
+                           : v[KNOB_DEPTH] * s->shape.size > 128 ? 3
+                                                                 : 4));
     const block b = block_of(s, v);
     const char *why = obstacle(s, v, &b);
     if (why) {
@@ -171,7 +182,7 @@ void tw_matmul_search_portable(matmul_search *s) {
     static const int shapes[][4] = {{128, 128, 2, 2}, {128, 128, 2, 4}, {128, 64, 2, 2}, {64, 128, 2, 2},
                                     {64, 64, 2, 2},   {32, 64, 1, 4},   {32, 32, 2, 2},  {16, 64, 1, 4},
                                     {64, 16, 4, 1},   {32, 16, 1, 1},   {16, 16, 1, 1}};
-    const int depths[] = {128 / s->shape.size, 64 / s->shape.size};
+    const int depths[] = {128 / s->shape.size, 64 / s->shape.size, 256 / s->shape.size};
     tw_config c;
     tw_config_clear(&c);
     /* Beside the Hopper kernel, it wins only where that one must copy its inputs or cannot fill a tile. */
@@ -186,7 +197,8 @@ void tw_matmul_search_portable(matmul_search *s) {
                             tw_matmul_set(s, &c, KNOB_WARPS_N, shapes[n][3])};
         if (memcmp(own, previous, sizeof own) == 0) continue;
         memcpy(previous, own, sizeof own);
-        for (int d = 0; tw_matmul_next(s, &c, KNOB_DEPTH, depths, TW_COUNT(depths), &d);)
+        for (int d = 0;
+             tw_matmul_next(s, &c, KNOB_DEPTH, depths, s->shape.size == 8 && own[0] == 32 ? 3 : 2, &d);)
             tw_matmul_consider_portable(s, &c);
     }
 }

@@ -74,8 +74,8 @@ double tw_matmul_memory_cycles(const matmul_search *s) {
     return bytes / s->target->processors / s->target->memory_rate;
 }
 
-static const double join_launch = 2790;
-static const double join_rate = 4.44; /* bytes of partial sums written and read, in a cycle */
+static const double join_launch = 2560;
+static const double join_rate = 4.76; /* bytes of partial sums written and read, in a cycle */
 
 double tw_matmul_join_cycles(const matmul_search *s, const matmul_units *units) {
     if (units->slices == 1) return 0;

@@ -62,8 +62,9 @@ static wish size_by_rule(const shape *s) {
     wish w = {d->threads, fit_short_lines(s, tw_clamp(packs, s->staged ? 4 : 1, most_packs(s)))};
     if (s->staged || !d->generation) return w;
     if (s->along) return s->steps > w.threads ? fit_long_lines(s, w) : w;
-    /* Many small loads take many registers, and small blocks then pack the multiprocessors better. */
-    if (pack_bytes(s) <= 4 && fills_chip(s, s->count / s->width / 3))
+    /* Many small loads take many registers, and small blocks then pack the multiprocessors better. With very
+     * short lines, they would end faster than they can be started. */
+    if (pack_bytes(s) <= 4 && s->steps > 8 && fills_chip(s, s->count / s->width / 3))
         w = (wish){w.threads / 2, tw_min(w.packs, 32 / pack_bytes(s))};
     return w;
 }
