@@ -63,7 +63,7 @@ bool aten_matmul_is_faster(const tw_tensor *a, const tw_tensor *b, const tw_tens
 #endif
         return a->dtype == TW_FLOAT32 && side >= 1024 && depth >= 1024;
     }
-    if (side < 16 && (a->dtype == TW_FLOAT32 || element_count(result) >= 64 * rows * columns)) return true;
+    if (side < 16 && (a->dtype == TW_FLOAT32 || (a->rank == 3 && a->shape[0] >= 64))) return true;
     if (a->dtype == TW_FLOAT64) return false;
     const uintptr_t inputs = row_addresses(a) | row_addresses(b);
     /* cuBLAS leaves its fast kernels where any row is not aligned to 16 bytes. Rows that are, but that

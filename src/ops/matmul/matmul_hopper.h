@@ -33,6 +33,6 @@ static inline int tw_hopper_cluster(const int *v) {
 /* A cluster lies within one group of up to 18 multiprocessors, so larger ones leave some of them idle. The
  * groups of a chip with 132 are known; of others, less is assumed. */
 static inline int tw_hopper_processors(const tw_target *target, int cluster) {
-    const int all = target->processors, packs_well = all == 132 && (cluster <= 4 || cluster == 8);
-    return (int)tw_max((cluster <= 2 ? all : packs_well ? 120 : all * 3 / 4) / cluster, 1) * cluster;
+    const int all = target->processors, known = cluster % 4 == 0 ? 120 : cluster == 3 ? 111 : 99;
+    return (int)tw_max((cluster <= 2 ? all : all == 132 ? known : all * 3 / 4) / cluster, 1) * cluster;
 }
