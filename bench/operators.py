@@ -136,8 +136,8 @@ def _map(case: Case) -> Operator:
 
     def check(result: Tensor, a: Tensor, b: Tensor) -> bool:
         expected = peer(a, b)
-        if not result.is_complex():
-            return bool(torch.equal(result, expected))
+        if not result.is_complex():  # 0 / 0 is NaN on both sides
+            return bool(((result == expected) | (result.isnan() & expected.isnan())).all())
         parts = zip(
             result.reshape(-1).split(CHECKED_AT_ONCE),
             expected.reshape(-1).split(CHECKED_AT_ONCE),
