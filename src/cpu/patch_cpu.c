@@ -54,8 +54,57 @@ TW_INLINE void move_as(tw_patch b, tw_number *numbers, int type, bool writing) {
 #define MOVE_AS(type)                                                                                        \
     case type: move_as(b, numbers, type, writing); break
 
+enum { GATHERED = 4096 };
+
+/* Each dense row is two runs of `run` that may overlap. */
+TW_INLINE void copy_short_rows(tw_patch b, u16 *dense, bool writing, int run) {
+    for (i64 row = 0; row < b.rows; row++)
+        for (int end = 0; end < 2; end++) {
+            const i64 at = end * (b.count - run);
+            u16 *own = (u16 *)b.data + row * b.row_step + at, *copy = dense + row * b.count + at;
+            memcpy(writing ? own : copy, writing ? copy : own, sizeof *own * (size_t)run);
+        }
+}
+
+TW_INLINE void copy_halves(tw_patch b, u16 *dense, bool writing) {
+    if (b.step == 1 && b.count >= 4) {
+        if (b.count >= 8)
+            copy_short_rows(b, dense, writing, 8);
+        else
+            copy_short_rows(b, dense, writing, 4);
+        return;
+    }
+    const bool by_columns = b.count < 8 && b.rows > b.count;
+    const i64 gap = by_columns ? b.count : 1, pitch = by_columns ? 1 : b.count;
+    if (by_columns) b = turned(b);
+    for (i64 row = 0; row < b.rows; row++)
+        for (i64 e = 0; e < b.count; e++) {
+            u16 *own = (u16 *)b.data + row * b.row_step + e * b.step, *copy = dense + row * pitch + e * gap;
+            *(writing ? own : copy) = *(writing ? copy : own);
+        }
+}
+
+/* 16-bit floats are slow to convert one by one. Where they lie in no long runs, they are gathered into one.
+ */
+TW_INLINE void move_gathered(tw_patch b, tw_number *numbers, bool writing) {
+    u16 dense[GATHERED];
+    if (!writing) copy_halves(b, dense, false);
+    if (b.type == TW_T_FLOAT16)
+        move_run((char *)dense, 1, b.rows * b.count, numbers, 1, TW_T_FLOAT16, writing);
+    else
+        move_run((char *)dense, 1, b.rows * b.count, numbers, 1, TW_T_BFLOAT16, writing);
+    if (writing) copy_halves(b, dense, true);
+}
+
 TW_INLINE void move(tw_patch b, tw_number *numbers, bool writing) {
     b = tw_join_rows(b);
+    if (COMPUTE == TW_T_FLOAT32 && (b.type == TW_T_FLOAT16 || (b.type == TW_T_BFLOAT16 && writing)) &&
+        b.rows * b.count <= GATHERED &&
+        (b.step == 1 || b.step == 0 ? b.count < 16 && b.rows > 1
+                                    : b.step != -1 || b.type == TW_T_FLOAT16 || b.count < 16)) {
+        move_gathered(b, numbers, writing);
+        return;
+    }
     switch (b.type) {
         MOVE_AS(TW_T_BOOL);
         MOVE_AS(TW_T_INT8);
