@@ -127,8 +127,30 @@ TW_INLINE void move(tw_patch b, tw_number *numbers, bool writing) {
     }
 }
 
+/* Short rows of one value each. The values are read to the end of the buffer. A row is then one vector, which
+ * runs on into the next rows, for as long as that stops short of the values still to come. */
+static void spread_column(tw_patch patch, tw_number *buffer) {
+    tw_number *column = buffer + patch.rows * (patch.count - 1);
+    const tw_number *values =
+        tw_read_patch((tw_patch){patch.data, patch.type, patch.rows, patch.row_step, 1, 0}, column);
+    i64 row = 0;
+    for (; buffer + row * patch.count + LANES <= column + row; row++)
+        tw_vector_store(buffer + row * patch.count,
+                        (tw_vector)pick((lanes){*(const lane *)(values + row)}, (lanes){0}, 0, 0));
+    for (; row < patch.rows; row++) {
+        const tw_number value = values[row];
+        for (i64 e = 0; e < patch.count; e++)
+            buffer[row * patch.count + e] = value;
+    }
+}
+
 const tw_number *tw_read_patch(tw_patch patch, tw_number *buffer) {
     if (tw_is_plain_patch(patch)) return (const tw_number *)patch.data;
+    if (!TW_COMPLEX && !patch.step && patch.row_step && patch.count > 1 && patch.count <= LANES &&
+        patch.rows >= LANES) {
+        spread_column(patch, buffer);
+        return buffer;
+    }
     /* A row that repeats is read once, and then doubled. */
     const i64 all = patch.rows * patch.count;
     if (!patch.row_step && patch.step) patch.rows = 1;

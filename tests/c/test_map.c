@@ -54,10 +54,13 @@ static void random_problem(void) {
 
 /* The CPU walks these with their first long axis innermost, and gathers their 16-bit rows. */
 static void short_axes(void) {
-    static const char *const lines[] = {
-        "mul int8 3x5000x2x2.T 3x5000x2x2", "sub float16 1300x3x3.half 1300x3x3.T",
-        "div bfloat16 2x700x2x3x4 700x1x3x1:int64 out=2x700x2x3x4.half",
-        "add float16 900x5.half 900x5 out=900x5.half", "sub float16 1x1:float32 300x13.half out=300x13.half"};
+    static const char *const lines[] = {"mul int8 3x5000x2x2.T 3x5000x2x2",
+                                        "sub float16 1300x3x3.half 1300x3x3.T",
+                                        "div bfloat16 2x700x2x3x4 700x1x3x1:int64 out=2x700x2x3x4.half",
+                                        "mul int16 3x900x15 900x1",
+                                        "div float64 700x1.half 700x2",
+                                        "add float16 900x5.half 900x5 out=900x5.half",
+                                        "sub float16 1x1:float32 300x13.half out=300x13.half"};
     for (int n = 0; n < TW_COUNT(lines); n++)
         check_problem(NULL, "%s", lines[n]);
 }
