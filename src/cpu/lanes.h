@@ -36,6 +36,10 @@ TW_INLINE lanes pick(lanes low, lanes high, int first, int step) {
     return shuffle(low, high, count_up(first, step));
 }
 
+TW_INLINE lanes spread(lane value) {
+    return pick((lanes){value}, (lanes){0}, 0, 0);
+}
+
 /* The lanes of `a` and `b` by turns, from lane `first` on. */
 TW_INLINE lanes interleave(lanes a, lanes b, int first) {
     lane_indices from;

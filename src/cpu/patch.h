@@ -35,6 +35,10 @@ static inline bool tw_is_plain_patch(tw_patch patch) {
            (patch.rows == 1 || patch.row_step == patch.count);
 }
 
+static inline tw_patch tw_swap_axes(tw_patch p) {
+    return (tw_patch){p.data, p.type, p.rows, p.row_step, p.count, p.step};
+}
+
 /* The same elements as one row, if they are evenly spaced. */
 static inline tw_patch tw_join_rows(tw_patch p) {
     if (p.count == 1) return (tw_patch){p.data, p.type, p.rows, p.row_step, 1, 0};

@@ -3,10 +3,6 @@
 #include "cpu/lanes.h"
 #include "cpu/patch.h"
 
-static tw_patch turned(tw_patch p) {
-    return (tw_patch){p.data, p.type, p.rows, p.row_step, p.count, p.step};
-}
-
 TW_INLINE void move_run(char *restrict data, i64 step, i64 count, tw_number *restrict numbers, i64 gap,
                         int type, bool writing) {
     const int part = tw_part_type(type);
@@ -37,7 +33,7 @@ TW_INLINE void move_as(tw_patch b, tw_number *numbers, int type, bool writing) {
     /* Very short rows are moved a column at a time. */
     const bool by_columns = b.count < 8 && b.rows > 2 * b.count;
     const i64 gap = by_columns ? b.count : 1, pitch = by_columns ? 1 : b.count;
-    if (by_columns) b = turned(b);
+    if (by_columns) b = tw_swap_axes(b);
     for (i64 row = 0; row < b.rows; row++, numbers += pitch) {
         char *data = b.data + row * b.row_step * TW_SIZE(type);
         if (gap == 1 && b.step == 1)
@@ -76,7 +72,7 @@ TW_INLINE void copy_halves(tw_patch b, u16 *dense, bool writing) {
     }
     const bool by_columns = b.count < 8 && b.rows > b.count;
     const i64 gap = by_columns ? b.count : 1, pitch = by_columns ? 1 : b.count;
-    if (by_columns) b = turned(b);
+    if (by_columns) b = tw_swap_axes(b);
     for (i64 row = 0; row < b.rows; row++)
         for (i64 e = 0; e < b.count; e++) {
             u16 *own = (u16 *)b.data + row * b.row_step + e * b.step, *copy = dense + row * pitch + e * gap;
@@ -135,8 +131,7 @@ static void spread_column(tw_patch patch, tw_number *buffer) {
         tw_read_patch((tw_patch){patch.data, patch.type, patch.rows, patch.row_step, 1, 0}, column);
     i64 row = 0;
     for (; buffer + row * patch.count + LANES <= column + row; row++)
-        tw_vector_store(buffer + row * patch.count,
-                        (tw_vector)pick((lanes){*(const lane *)(values + row)}, (lanes){0}, 0, 0));
+        tw_vector_store(buffer + row * patch.count, (tw_vector)spread(*(const lane *)(values + row)));
     for (; row < patch.rows; row++) {
         const tw_number value = values[row];
         for (i64 e = 0; e < patch.count; e++)
@@ -190,7 +185,7 @@ const tw_number *tw_read_turned(tw_patch patch, tw_number *buffer, tw_number *sp
     if (patch.type == COMPUTE && patch.row_step == 1)
         tw_turn((const tw_number *)patch.data, patch.step, patch.count, patch.rows, buffer, patch.count);
     else
-        tw_turn(tw_read_patch(turned(patch), spare), patch.rows, patch.count, patch.rows, buffer,
+        tw_turn(tw_read_patch(tw_swap_axes(patch), spare), patch.rows, patch.count, patch.rows, buffer,
                 patch.count);
     return buffer;
 }
@@ -199,5 +194,5 @@ void tw_write_turned(tw_patch patch, const tw_number *numbers, tw_number *spare)
     const bool direct = patch.type == COMPUTE && patch.row_step == 1;
     tw_turn(numbers, patch.count, patch.rows, patch.count, direct ? (tw_number *)patch.data : spare,
             direct ? patch.step : patch.rows);
-    if (!direct) tw_write_patch(turned(patch), spare);
+    if (!direct) tw_write_patch(tw_swap_axes(patch), spare);
 }

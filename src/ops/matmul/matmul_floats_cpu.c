@@ -56,7 +56,7 @@ static void pack(tw_patch p, factor *to, i64 pitch) {
                 to + r * pitch);
         return;
     }
-    if (p.rows > 1 && holds_factors((tw_patch){.type = p.type, .step = p.row_step})) {
+    if (p.rows > 1 && holds_factors(tw_swap_axes(p))) {
         tw_turn((const tw_number *)p.data, p.step, p.count, p.rows, (tw_number *)to, pitch);
         return;
     }
@@ -132,8 +132,7 @@ static void pack_panels(const block *b, i64 k, i64 depth) {
                                             tw_min(depth - done, together));
                 const sheet panel = panel_at(b, half, c, k, depth);
                 factor *to = (factor *)panel.first + done * panel.pitch;
-                (p.rows % LANES ? pack_padded : pack)(
-                    (tw_patch){p.data, p.type, p.rows, p.row_step, p.count, p.step}, to, panel.pitch);
+                (p.rows % LANES ? pack_padded : pack)(tw_swap_axes(p), to, panel.pitch);
             }
 }
 
@@ -300,8 +299,7 @@ static void sum_by_dots(const block *b) {
 static void pack_abreast(const block *b, int side, int half, factor *to, i64 steps[2]) {
     const tw_patch p = lines_of(b, side, half, 0, b->lines[side], 0, b->args->depth);
     const bool across = p.count == 1 || (p.rows > 1 && tw_abs(p.row_step) < tw_abs(p.step));
-    const tw_patch dense = across ? (tw_patch){p.data, p.type, p.rows, p.row_step, p.count, p.step} : p,
-                   joined = tw_join_rows(dense);
+    const tw_patch dense = across ? tw_swap_axes(p) : p, joined = tw_join_rows(dense);
     steps[across] = dense.count * b->pitch;
     steps[!across] = b->pitch;
     for (i64 r = 0; r < joined.rows; r++)

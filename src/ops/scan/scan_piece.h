@@ -163,17 +163,13 @@ TW_INLINE scan_carry scan_by_windows(int op, piece p, i64 at, scan_carry carry) 
 }
 
 #if !TW_COMPLEX
-TW_INLINE lanes spread(tw_number value) {
-    return pick((lanes){(lane)value}, (lanes){0}, 0, 0);
-}
-
 /* A sum does its windows in registers. Returns how many elements it took: the whole vectors. */
 TW_INLINE i64 sum_in_vectors(piece p, i64 at, scan_carry *carry) {
     enum { RUN = 8 }; /* vectors between folds into the carry, which bounds the roundings */
-    const lanes zeros = spread(scan_identity(SCAN_SUM).value);
+    const lanes zeros = spread((lane)scan_identity(SCAN_SUM).value);
     const i64 count = p.count / LANES * LANES;
     for (i64 t = 0; t < count;) {
-        const lanes base = spread(scan_narrow(precise(SCAN_SUM), *carry).value);
+        const lanes base = spread((lane)scan_narrow(precise(SCAN_SUM), *carry).value);
         lanes total = zeros;
         for (const i64 end = tw_min(t + RUN * LANES, count); t < end; t += LANES) {
             lanes v = (lanes)tw_vector_load(p.x + at + t);
